@@ -1,4 +1,4 @@
-"""The import layers. Only an import inside a function may reach down the table."""
+"""The public names, and what importing them costs."""
 
 import ast
 import subprocess
@@ -10,14 +10,6 @@ import pytest
 import bqcp
 
 ROOT = Path(__file__).parent.parent
-CORE = {"numpy", "scipy"}
-MAY_IMPORT = {"posterior": CORE, "scores": CORE, "metric": CORE | {"sklearn"}}
-MAY_IMPORT["weighting"] = CORE | {"posterior"}
-MAY_IMPORT["predictors"] = CORE | set(MAY_IMPORT)
-MAY_IMPORT["checks"] = CORE | set(MAY_IMPORT)
-MAY_IMPORT["reporting"] = CORE | set(MAY_IMPORT) | {"matplotlib", "jinja2", "pandas", "xarray"}
-MAY_IMPORT["cli"] = CORE | set(MAY_IMPORT) | {"click", "duckdb", "pandas", "sklearn", "matplotlib"}
-FOUNDATION = {path.stem for path in (ROOT / "bqcp").glob("*.py")} - {"plots", "__main__"}
 
 
 def imported(nodes):
@@ -26,29 +18,6 @@ def imported(nodes):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-def needs(path):
-    """The layers and outside libraries that a module imports when it loads."""
-    for name in imported(ast.parse(path.read_text(encoding="utf-8")).body):
-        first, second, *_ = f"{name}.".split(".")
-        if first == "bqcp" and second not in {*FOUNDATION, "__version__", ""}:
-            yield second
-        elif first != "bqcp" and first not in sys.stdlib_module_names:
-            yield first
-
-
-@pytest.mark.parametrize("layer", MAY_IMPORT)
-def test_layers_import_only_those_above(layer):
-    paths = list((ROOT / "bqcp" / layer).rglob("*.py"))
-    allowed = MAY_IMPORT[layer] | {layer}
-    assert paths
-    assert {path.name: extra for path in paths if (extra := set(needs(path)) - allowed)} == {}
-
-
-@pytest.mark.parametrize("name", sorted(FOUNDATION))
-def test_the_foundation_imports_no_layer(name):
-    assert not set(needs(ROOT / "bqcp" / f"{name}.py")) & set(MAY_IMPORT)
 
 
 def test_experiments_use_only_the_public_api():

@@ -14,7 +14,6 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.archive import is_archive, read_archive, write_archive
 from bqcp.cli.options import gathered
 from bqcp.cli.probabilities import class_columns, find_classes, read_probabilities
 from bqcp.cli.recipe import COLUMNS, Recipe
@@ -23,8 +22,9 @@ from bqcp.cli.tables.header import matches
 from bqcp.cli.tables.sources import Reading
 from bqcp.cli.tables.table import Table
 from bqcp.cli.tables.totals import settle_totals
-from bqcp.inputs import warn
-from bqcp.labels import factorize, listed
+from bqcp.inputs.errors import warn
+from bqcp.inputs.labels import factorize, listed
+from bqcp.storage.archive import is_archive, read_archive, write_archive
 
 SUFFIX = ".bqcp"
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from sklearn import datasets, linear_model
 
 import bqcp
-from bqcp.files import replacing
-from bqcp.reporting import plots
+from bqcp import plots
+from bqcp.storage.files import replacing
 
 ALPHA, CONFIDENCE = 0.1, 0.95
 

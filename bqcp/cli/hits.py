@@ -14,8 +14,9 @@ from bqcp.cli.tables.output import added_column
 from bqcp.cli.tables.sources import Reading
 from bqcp.cli.tables.table import Table, spelling
 from bqcp.cli.tables.totals import settle_totals
-from bqcp.inputs import Bools, warn
-from bqcp.labels import factorize, listed
+from bqcp.inputs.arrays import Bools
+from bqcp.inputs.errors import warn
+from bqcp.inputs.labels import factorize, listed
 
 
 def predicted_hits(cal: Path, path: Path, given: dict[str, Any]) -> Bools:

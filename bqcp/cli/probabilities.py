@@ -9,8 +9,8 @@ import numpy as np
 from bqcp.cli.recipe import Recipe
 from bqcp.cli.tables.header import expanded, folded, matches
 from bqcp.cli.tables.table import Table, spelling
-from bqcp.inputs import Floats
-from bqcp.labels import listed, sorted_codes
+from bqcp.inputs.arrays import Floats
+from bqcp.inputs.labels import listed, sorted_codes
 
 
 def class_columns(table: Table, recipe: Recipe) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bqcp.inputs import Floats, row_blocks
+from bqcp.inputs.arrays import Floats, row_blocks
 from bqcp.metric.spaces import Coordinates, Space
 
 LANDMARKS = 128

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
-from bqcp.inputs import Bools, Floats, Ints, as_count, row_blocks
+from bqcp.inputs.arrays import Bools, Floats, Ints, as_count, row_blocks
+from bqcp.inputs.errors import InputError
 from bqcp.metric.neighbors import Neighbors
 from bqcp.metric.pruning import merge_weak_splits
 
@@ -50,7 +51,10 @@ class MetricForest:
         if self.leaf_size is not None:
             as_count(self.leaf_size, "leaf_size")
         if not 0 < self.subsample <= 0.5:
-            raise ValueError(f"subsample must be above 0 and at most 0.5, not {self.subsample!r}.")
+            raise InputError(
+                f"subsample must be above 0 and at most 0.5, not {self.subsample!r}.",
+                field="subsample",
+            )
 
     def fit(self, X: Floats, features: Floats, rng: np.random.Generator) -> "ForestWeights":
         """Grow the trees. Squared error on kernel features is the MMD criterion."""

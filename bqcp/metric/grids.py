@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Bools, Floats, as_count, as_floats, require_fits, warn
+from bqcp.inputs.arrays import Bools, Floats, as_count, as_floats, require_fits
+from bqcp.inputs.errors import InputError, warn
 from bqcp.metric.spaces import Compositions, Coordinates, Euclidean, Space, Sphere
 
 FEWEST_CELLS = 10
@@ -57,7 +58,9 @@ class Grid:
         """About `size` cells between two numbers (default 600) or two corners (default 10,000)."""
         lower, upper = as_floats(lower, "lower").ravel(), as_floats(upper, "upper").ravel()
         if lower.shape != upper.shape or not (lower < upper).all():
-            raise ValueError(f"lower ({lower}) must be below upper ({upper}) in every coordinate.")
+            raise InputError(
+                f"lower ({lower}) must be below upper ({upper}) in every coordinate.", field="lower"
+            )
         dimension = len(lower)
         side = round(_cells(size, 600 if dimension == 1 else 10_000) ** (1 / dimension))
         steps = (upper - lower) / side
@@ -112,10 +115,10 @@ def default_grid(space: Space, responses: Coordinates, size: int | None = None) 
             return Grid.circle(size)
         case Sphere(), (3,):
             return Grid.sphere(size)
-    raise ValueError(
-        "Default grids cover the line, the plane, the circle, the sphere and compositions of three "
-        f"parts, not these points of {type(space).__name__}. Pass your own candidates, "
-        "such as the training responses."
+    raise InputError(
+        "Default grids cover the line, the plane, the circle, the sphere and compositions of "
+        f"three parts, not these points of {type(space).__name__}.",
+        "Pass your own candidates, such as the training responses.",
     )
 
 

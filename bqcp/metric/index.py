@@ -8,7 +8,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.optimize import least_squares
 
-from bqcp.inputs import Floats, as_vector
+from bqcp.inputs.arrays import Floats, as_vector
+from bqcp.inputs.errors import InputError
 from bqcp.metric.neighbors import Neighbors
 
 FEWEST_NEIGHBORS = 10
@@ -34,7 +35,9 @@ class IndexKernel:
 
     def __post_init__(self) -> None:
         if self.bandwidth is not None and not 0 < self.bandwidth < np.inf:
-            raise ValueError(f"bandwidth must be positive and finite, not {self.bandwidth!r}.")
+            raise InputError(
+                f"bandwidth must be positive and finite, not {self.bandwidth!r}.", field="bandwidth"
+            )
 
     def fit(self, X: Floats, features: Floats, rng: np.random.Generator) -> "IndexWeights":
         """Settle the direction and the bandwidth."""
@@ -44,9 +47,10 @@ class IndexKernel:
         else:
             direction = as_vector(self.direction, "direction")
             if len(direction) != X.shape[1] or not direction.any():
-                raise ValueError(
-                    f"direction must have {X.shape[1]} entries, one for each column of X, "
-                    f"and not all zero; it is {direction}."
+                raise InputError(
+                    f"direction must have {X.shape[1]} entries, one for each column of X, and not "
+                    f"all zero; it is {direction}.",
+                    field="direction",
                 )
         return IndexWeights(X, direction / np.linalg.norm(direction), self.bandwidth)
 

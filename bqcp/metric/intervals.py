@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bqcp.inputs import Floats
+from bqcp.inputs.arrays import Floats
 from bqcp.metric.scores import LocalScore
 
 FIRST_KNOTS = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bqcp.inputs import Bools, Floats
+from bqcp.inputs.arrays import Bools, Floats
 from bqcp.metric.scores import LocalScore
 from bqcp.metric.spaces import Coordinates, Space
 

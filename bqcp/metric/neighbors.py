@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from bqcp.inputs import Floats, Ints
+from bqcp.inputs.arrays import Floats, Ints
 
 
 class Neighbors(NamedTuple):

@@ -5,7 +5,7 @@ Each row is worked on alone, so its result is the same to the last bit in any ba
 
 import numpy as np
 
-from bqcp.inputs import Floats
+from bqcp.inputs.arrays import Floats
 
 
 def lower_tail_means(values: Floats, weights: Floats, mass: float) -> Floats:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Ints
+from bqcp.inputs.arrays import Ints
 
 EVIDENCE = 4.0
 """A split must remove this many rows' worth of its node's variance. Noise removes about 2 or 3."""

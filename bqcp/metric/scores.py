@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from bqcp.inputs import Floats, row_blocks
+from bqcp.inputs.arrays import Floats, row_blocks
 from bqcp.metric.neighbors import LocalWeights, Neighbors
 from bqcp.metric.profiles import lower_tail_means, sliced_quantiles
 from bqcp.metric.spaces import Coordinates, Space

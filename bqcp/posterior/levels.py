@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Bools, Floats
+from bqcp.inputs.arrays import Bools, Floats
+from bqcp.inputs.errors import InputError
 
 DIGITS = 12
 SLACK = 2.0**-42
@@ -20,7 +21,9 @@ def as_alphas(alpha: Any, bound: float = 1.0) -> Floats:
     """One alpha (shape ``()``) or several (shape ``(A,)``), each strictly inside (0, bound)."""
     given = np.asarray(alpha)
     if given.ndim > 1 or given.size == 0:
-        raise ValueError(f"alpha must be a number or a flat sequence, not shape {given.shape}.")
+        raise InputError(
+            f"alpha must be a number or a flat sequence, not shape {given.shape}.", field="alpha"
+        )
     return np.array([as_fraction(one, "alpha", bound) for one in given.flat]).reshape(given.shape)
 
 
@@ -32,7 +35,9 @@ def as_confidence(confidence: Any) -> float | None:
 def as_fraction(value: Any, name: str, bound: float = 1.0) -> float:
     """One number strictly inside (0, bound), rounded by `decimal`."""
     if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
-        raise ValueError(f"{name} must be one number between 0 and {bound:g}, not {value!r}.")
+        raise InputError(
+            f"{name} must be one number between 0 and {bound:g}, not {value!r}.", field=name
+        )
     # The shortest text of a float32 is the decimal that was typed; its float64 value is not.
     level = float(decimal(float(str(value))))
     if not 0 < level < bound:
@@ -42,7 +47,9 @@ def as_fraction(value: Any, name: str, bound: float = 1.0) -> float:
             if name == "alpha" and level > 50:
                 meant = f"for {level:g}% coverage, use alpha={1 - level / 100:g}"
             hint = f" It is a fraction, not a percentage: {meant}."
-        raise ValueError(f"{name} must lie strictly between 0 and {bound:g}, not {level:g}.{hint}")
+        raise InputError(
+            f"{name} must lie strictly between 0 and {bound:g}, not {level:g}.{hint}", field=name
+        )
     return level
 
 

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Bools, Ints
-from bqcp.posterior.dirichlet import beta_cdf
+from bqcp.inputs.arrays import Bools, Ints
+from bqcp.inputs.errors import InputError
 from bqcp.posterior.levels import (
     as_confidence,
     as_fraction,
     decimal,
     is_confident,
 )
-from bqcp.posterior.search import first_true
+from bqcp.posterior.masses.dirichlet import beta_cdf
+from bqcp.posterior.numerics.search import first_true
 
 LARGEST_PLAN = 10**12
 
@@ -37,7 +38,11 @@ def required_calibration_size(
     alpha, confidence = as_fraction(alpha, "alpha"), as_confidence(confidence)
     if confidence is None:
         if tolerance is not None:
-            raise ValueError("tolerance needs a confidence: how sure must the margin be? Try 0.95.")
+            raise InputError(
+                "tolerance needs a confidence: how sure must the margin be?",
+                "Try 0.95.",
+                field="tolerance",
+            )
         return math.ceil(1 / Fraction(decimal(alpha))) - 1
     if tolerance is None:
         size = max(1, math.ceil(math.log1p(-confidence) / math.log1p(-alpha)))
@@ -55,7 +60,7 @@ def _size_for_margin(alpha: float, confidence: float, tolerance: float) -> int:
     high = np.array([LARGEST_PLAN])
     gaps = first_true(lambda _, gaps: suffices(gaps, alpha * gaps), fewest + 1, high)
     if gaps[0] >= LARGEST_PLAN:
-        raise ValueError(f"That takes over {LARGEST_PLAN:,} points. Allow a larger tolerance.")
+        raise InputError(f"That takes over {LARGEST_PLAN:,} points.", "Allow a larger tolerance.")
 
     # Among the sizes with a given number of gaps above the threshold, the smallest is the weakest.
     exact = Fraction(decimal(alpha))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from bqcp.inputs import (
+from bqcp.inputs.arrays import (
     Floats,
     Ints,
     Seed,
@@ -15,20 +15,20 @@ from bqcp.inputs import (
     as_vector,
     require_fits,
     require_same_length,
-    warn,
 )
-from bqcp.labels import listed, sorted_codes
-from bqcp.posterior import dirichlet
-from bqcp.posterior.average import AverageLaw
-from bqcp.posterior.coverage import CoverageLaw, Kind
-from bqcp.posterior.laws import Cuts, Law, Masses, Weighted
-from bqcp.posterior.laws import as_law as as_law
+from bqcp.inputs.errors import InputError, warn
+from bqcp.inputs.labels import listed, sorted_codes
+from bqcp.posterior.distributions.average import AverageLaw
+from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
+from bqcp.posterior.distributions.thresholds import ThresholdDistribution
 from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction
-from bqcp.posterior.order import LazilySorted, SortedScores, as_threshold_columns
+from bqcp.posterior.masses import dirichlet
+from bqcp.posterior.masses.laws import Cuts, Law, Masses, Weighted
+from bqcp.posterior.masses.laws import as_law as as_law
+from bqcp.posterior.masses.order import LazilySorted, SortedScores, as_threshold_columns
+from bqcp.posterior.masses.tails import EqualTails, Tails, tails_of
+from bqcp.posterior.masses.weights import rescaled
 from bqcp.posterior.planning import required_calibration_size
-from bqcp.posterior.tails import EqualTails, Tails, tails_of
-from bqcp.posterior.thresholds import ThresholdDistribution
-from bqcp.posterior.weights import rescaled
 
 if TYPE_CHECKING:
     import xarray
@@ -84,7 +84,9 @@ class Posterior:
         values = as_floats(scores, "scores", allow_infinite=True)
         values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.ndim not in (1, 2):
-            raise ValueError(f"scores must have shape (n,) or (m, n), not {values.shape}.")
+            raise InputError(
+                f"scores must have shape (n,) or (m, n), not {values.shape}.", field="scores"
+            )
         shape = values.shape[:-1]
         if weights is None and test_weight is None:
             order = SortedScores.stacked(np.sort(values)) if shape else LazilySorted(values)
@@ -398,8 +400,9 @@ def describe_level(alpha: float, confidence: float | None) -> str:
 def _sorted_together(scores: Floats, weights: Floats, test: Floats) -> tuple[Floats, Floats]:
     """Scores in rising order, and their weights. Ties go by weight, so row order never matters."""
     if scores.ndim == 2 and test.shape not in ((), scores.shape[:1]):
-        raise ValueError(
-            f"scores has shape {scores.shape}, but the weights are for a batch of {len(test)}."
+        raise InputError(
+            f"scores has shape {scores.shape}, but the weights are for a batch of {len(test)}.",
+            field="scores",
         )
     order = np.argsort(scores)
     ascending = np.take_along_axis(scores, order, axis=-1)

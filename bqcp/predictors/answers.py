@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs import Floats, warn
-from bqcp.parallel import run_tasks
+from bqcp.calibration.parallel import run_tasks
+from bqcp.inputs.arrays import Floats
+from bqcp.inputs.errors import warn
 from bqcp.posterior.posterior import Posterior
 from bqcp.weighting.base import Batch, BoundWeighting, Context
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bqcp.columns import column_names
-from bqcp.inputs import Floats, Seed, require_fits
+from bqcp.inputs.arrays import Floats, Seed, require_fits
+from bqcp.inputs.columns import column_names
+from bqcp.inputs.errors import InputError
 from bqcp.posterior.levels import as_alphas, as_confidence
 from bqcp.posterior.posterior import Posterior, as_law
 from bqcp.predictors.answers import KINDS, Columns, Question
@@ -93,8 +94,8 @@ class ConformalPredictor(Estimator):
             weighting, DensityRatio
         )
         if weighting is not None and not same_context:
-            raise ValueError(
-                f"{weighting!r} needs a context of its own: calibrate a new predictor."
+            raise InputError(
+                f"{weighting!r} needs a context of its own.", "Calibrate a new predictor."
             )
         other = copy.copy(self)
         other.weighting = weighting
@@ -160,21 +161,28 @@ class ConformalPredictor(Estimator):
     def _read_context(self, context: Any, X: Any, rows: int | None) -> Context | None:
         if self.weighting is None:
             if context is not None:
-                raise ValueError(
-                    "context was given, but there is no weighting to look at it. Pass "
-                    "weighting=Groups(), GeoKernel() or another when you make the predictor."
+                raise InputError(
+                    "context was given, but there is no weighting to look at it.",
+                    "Pass weighting=Groups(), GeoKernel() or another when you make the predictor.",
+                    field="context",
                 )
             return None
         read = as_weighting(self.weighting).read(context, X)
         if read is not None and rows is not None and len(read) != rows:
-            raise ValueError(f"context has {len(read)} rows, but X has {rows}. Give one for each.")
+            raise InputError(
+                f"context has {len(read)} rows, but X has {rows}.",
+                "Give one for each.",
+                field="context",
+            )
         return read
 
     # For subclasses: prediction
 
     def _require_calibrated(self) -> None:
         if not hasattr(self, "scores_"):
-            raise ValueError(f"This {type(self).__name__} is not calibrated: call calibrate first.")
+            raise InputError(
+                f"This {type(self).__name__} is not calibrated.", "Call calibrate first."
+            )
 
     def _answers(
         self,
@@ -197,11 +205,16 @@ class ConformalPredictor(Estimator):
     def _test_context(self, context: Any, X: Any, rows: int | None) -> Context | None:
         (columns, crs), (known_columns, known_crs) = _layout_of(context), self._layout
         if crs and known_crs and crs != known_crs:
-            raise ValueError(
-                f"context is in {crs}, but was in {known_crs}. Convert it with to_crs."
+            raise InputError(
+                f"context is in {crs}, but was in {known_crs}.",
+                "Convert it with to_crs.",
+                field="context",
             )
         if columns != known_columns and set(columns or ()) == set(known_columns or ()):
-            raise ValueError(f"context has the columns {columns}; calibration had {known_columns}.")
+            raise InputError(
+                f"context has the columns {columns}; calibration had {known_columns}.",
+                field="context",
+            )
         return self._read_context(context, X, rows)
 
     def _frame(

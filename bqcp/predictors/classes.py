@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs import Ints, require
-from bqcp.labels import as_labels, encode, factorize, listed
+from bqcp.inputs.arrays import Ints, require
+from bqcp.inputs.errors import InputError
+from bqcp.inputs.labels import as_labels, encode, factorize, listed
 from bqcp.scores.probabilities import as_probability_table
 
 
@@ -27,7 +28,9 @@ def infer_classes(given: Any, model: Any, probabilities: Any, y: Any) -> NDArray
         return np.arange(as_probability_table(probabilities).shape[1])
     classes = as_labels(given, "classes").copy()
     if len(factorize(classes, "classes")[1]) < len(classes):
-        raise ValueError(f"classes must be distinct, not {listed(classes.tolist())}.")
+        raise InputError(
+            f"classes must be distinct, not {listed(classes.tolist())}.", field="classes"
+        )
     return classes
 
 
@@ -35,9 +38,10 @@ def in_class_order(probabilities: Any, classes: NDArray[Any], model: Any) -> NDA
     """The table with one column for each class, matched by name wherever columns have names."""
     table = as_probability_table(probabilities)
     if table.shape[1] != len(classes):
-        raise ValueError(
+        raise InputError(
             f"probabilities has shape {table.shape}, but there are {len(classes)} classes: "
-            f"{listed(classes.tolist())}."
+            f"{listed(classes.tolist())}.",
+            field="probabilities",
         )
     names = _column_names(probabilities)
     if names is None and hasattr(model, "classes_"):
@@ -50,9 +54,10 @@ def in_class_order(probabilities: Any, classes: NDArray[Any], model: Any) -> NDA
         return table if order == sorted(order) else table[:, order]
     misplaced = any(column not in (-1, place) for place, column in enumerate(order))
     if misplaced and names != list(range(len(names))):
-        raise ValueError(
+        raise InputError(
             f"The columns {listed(names)} name only some of the classes "
-            f"{listed(classes.tolist())}. Rename them, or pass an array in the classes' order."
+            f"{listed(classes.tolist())}.",
+            "Rename them, or pass an array in the classes' order.",
         )
     return table
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.columns import column_names, in_known_order
-from bqcp.hashing import row_uniforms
-from bqcp.inputs import Bools, Floats, Ints, Seed, require_fits, require_same_length
-from bqcp.posterior.order import SortedScores
+from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_fits, require_same_length
+from bqcp.inputs.columns import column_names, in_known_order
+from bqcp.inputs.errors import InputError
+from bqcp.inputs.hashing import row_uniforms
+from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.posterior import Posterior, as_law
 from bqcp.predictors.answers import Columns
 from bqcp.predictors.base import ConformalPredictor
@@ -167,7 +168,7 @@ class ConformalClassifier(ConformalPredictor):
         if not self._by_class:
             return super()._read_context(context, X, rows)
         if context is not None:
-            raise ValueError("ByClass() groups rows by their label, so it takes no context.")
+            raise InputError("ByClass() groups rows by their label, so it takes no context.")
         return None
 
     def _probabilities(self, X: Any) -> NDArray[Any]:

@@ -3,6 +3,8 @@
 import inspect
 from typing import Any, Self
 
+from bqcp.inputs.errors import InputError
+
 
 class Estimator:
     """An object whose constructor only stores its arguments, each under its own name."""
@@ -15,7 +17,7 @@ class Estimator:
         """Change the constructor's arguments. What was learnt under the old ones is dropped."""
         merged = self.get_params()
         if unknown := params.keys() - merged.keys():
-            raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}.")
+            raise InputError(f"{type(self).__name__} has no parameter {min(unknown)!r}.")
         self.__dict__ = vars(type(self)(**merged | params))
         return self
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bqcp.columns import column_names
-from bqcp.inputs import Bools, Floats, Seed, as_matrix, require_fits, require_same_length, warn
+from bqcp.inputs.arrays import Bools, Floats, Seed, as_matrix, require_fits, require_same_length
+from bqcp.inputs.columns import column_names
+from bqcp.inputs.errors import InputError, warn
 from bqcp.metric.features import kernel_features
 from bqcp.metric.forest import MetricForest
 from bqcp.metric.grids import Grid, default_grid
@@ -91,7 +92,9 @@ class MetricConformal(ConformalPredictor):
         covariates, responses = as_matrix(X, "X").copy(), space.encode(Y, "Y").copy()
         require_same_length(X=covariates, Y=responses)
         if len(covariates) < FEWEST_TRAINING_ROWS:
-            raise ValueError(f"X has {len(covariates)} rows; fit needs {FEWEST_TRAINING_ROWS}.")
+            raise InputError(
+                f"X has {len(covariates)} rows; fit needs {FEWEST_TRAINING_ROWS}.", field="X"
+            )
         rng = np.random.default_rng(self.random_state)
         weights = smoother.fit(covariates, kernel_features(space, responses, rng), rng)
         scorer: MetricScore = MeanDistance(space, responses)
@@ -183,7 +186,7 @@ class MetricConformal(ConformalPredictor):
         """Each set on the line as (k, 2) sorted, disjoint intervals; for several alphas, a list."""
         covariates = self._covariates(X)
         if not self._on_line:
-            raise ValueError("Only sets of single numbers are intervals. Use predict_set.")
+            raise InputError("Only sets of single numbers are intervals.", "Use predict_set.")
         thresholds = self._thresholds(X, len(covariates), alpha, confidence, context)
         intervals = self._intervals(covariates, thresholds)
         return list(intervals[:, 0]) if np.ndim(alpha) == 0 else list(map(list, intervals))
@@ -210,7 +213,9 @@ class MetricConformal(ConformalPredictor):
             unbounded = self._limits(covariates, thresholds) == np.inf
             sizes = grid.measure(self._sets(covariates, points, thresholds), unbounded)
         else:
-            raise ValueError("grid must be a Grid, which knows its cells' size: see Grid.box.")
+            raise InputError(
+                "grid must be a Grid, which knows its cells' size: see Grid.box.", field="grid"
+            )
         return sizes.reshape(-1, *np.shape(alpha))
 
     def predict_frame(
@@ -237,10 +242,11 @@ class MetricConformal(ConformalPredictor):
 
     def save(self, path: Any) -> NoReturn:
         """Refused: scikit-learn's trees, and a user's distance, have no form but a pickle."""
-        raise ValueError(
-            "A MetricConformal cannot be saved without pickle: its score is made of scikit-learn's "
-            "trees and the training data. Use joblib.dump, and load only files that you trust; or "
-            "fit again with the same random_state, which gives the same sets."
+        raise InputError(
+            "A MetricConformal cannot be saved without pickle: its score is made of "
+            "scikit-learn's trees and the training data.",
+            "Use joblib.dump, and load only files that you trust; or fit again with the same "
+            "random_state, which gives the same sets.",
         )
 
     # Rows, one x at a time
@@ -278,30 +284,34 @@ class MetricConformal(ConformalPredictor):
 
     def _checked_smoother(self) -> MetricForest | IndexKernel:
         if self.score not in SCORES:
-            raise ValueError(f"score must be one of {SCORES}, not {self.score!r}.")
+            raise InputError(f"score must be one of {SCORES}, not {self.score!r}.", field="score")
         as_fraction(self.mass, "mass")
         if self.smoother is None:
             return IndexKernel() if self.score == "cps" else MetricForest()
         if not isinstance(self.smoother, MetricForest | IndexKernel):
-            raise ValueError(
-                f"smoother must be a MetricForest or an IndexKernel, not {self.smoother!r}."
+            raise InputError(
+                f"smoother must be a MetricForest or an IndexKernel, not {self.smoother!r}.",
+                field="smoother",
             )
         return self.smoother
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "responses_"):
-            raise ValueError("This MetricConformal is not fitted: call fit first.")
+            raise InputError("This MetricConformal is not fitted.", "Call fit first.")
 
     def _covariates(self, X: Any) -> Floats:
         self._require_fitted()
         covariates, columns = as_matrix(X, "X"), column_names(X)
         if covariates.shape[1] != self.covariates_.shape[1]:
-            raise ValueError(
-                f"X has shape {np.shape(X)}, but fit saw {self.covariates_.shape[1]} columns. "
-                "Put each x in a row, also if there is only one."
+            raise InputError(
+                f"X has shape {np.shape(X)}, but fit saw {self.covariates_.shape[1]} columns.",
+                "Put each x in a row, also if there is only one.",
+                field="X",
             )
         if columns and self._columns and columns != self._columns:
-            raise ValueError(f"X has the columns {columns}, but fit saw {self._columns}.")
+            raise InputError(
+                f"X has the columns {columns}, but fit saw {self._columns}.", field="X"
+            )
         return covariates
 
     def _pairs(self, X: Any, Y: Any) -> tuple[Floats, Coordinates]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from bqcp.inputs.errors import InputError
+
 
 def predictions_of(model: Any, method: str, X: Any) -> Any:
     """What `model` says about X, which reaches it untouched. Without a model, X is the answer."""
@@ -9,8 +11,9 @@ def predictions_of(model: Any, method: str, X: Any) -> Any:
         return X
     predict = getattr(model, method, model)
     if not callable(predict):
-        raise ValueError(
-            f"model must be a function or a fitted object with {method}; "
-            f"{type(model).__name__} is neither."
+        raise InputError(
+            f"model must be a function or a fitted object with {method}; {type(model).__name__} "
+            "is neither.",
+            field="model",
         )
     return predict(X)

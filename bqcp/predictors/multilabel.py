@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs import Bools, Floats, Seed, as_floats, require, require_fits, row_blocks
-from bqcp.labels import as_labels, listed
-from bqcp.posterior.risk import RiskPosterior
+from bqcp.inputs.arrays import Bools, Floats, Seed, as_floats, require, require_fits, row_blocks
+from bqcp.inputs.errors import InputError
+from bqcp.inputs.labels import as_labels, listed
+from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.predictors.classes import in_class_order
 from bqcp.predictors.estimator import Estimator
 from bqcp.predictors.models import predictions_of
@@ -77,8 +78,9 @@ class ConformalMultilabel(Estimator):
     def calibrate(self, X: Any, y: Any, context: Any = None) -> Self:
         """Take rows that the model was not trained on. `y` is 0 or 1 for each label or pixel."""
         if self.loss not in LABEL_LOSSES:
-            raise ValueError(
-                f"loss must be one of {listed(list(LABEL_LOSSES))}, not {self.loss!r}."
+            raise InputError(
+                f"loss must be one of {listed(list(LABEL_LOSSES))}, not {self.loss!r}.",
+                field="loss",
             )
         output = self._output(X)
         classes = _infer_classes(self.classes, output, y)
@@ -105,9 +107,10 @@ class ConformalMultilabel(Estimator):
         weighted = self._calibrated()
         table = _by_name(self._output(X), self.classes_)
         if self.loss == "count" and table[0].size > self.losses_.bound:
-            raise ValueError(
+            raise InputError(
                 f"Masks of shape {table.shape[1:]} are larger than those calibrated on, so their "
-                "count has another bound. Use masks of one size."
+                "count has another bound.",
+                "Use masks of one size.",
             )
         thresholds = weighted.thresholds(X, len(table), alpha, confidence, context)
         require_fits(table.size * thresholds.shape[1], "The sets", "Predict fewer rows at a time.")
@@ -126,7 +129,7 @@ class ConformalMultilabel(Estimator):
         """Each row's set as a list of labels; for several alphas, a list of those."""
         self._calibrated()
         if self.classes_ is None:
-            raise ValueError("The pixels of masks have no names: use predict_set.")
+            raise InputError("The pixels of masks have no names.", "Use predict_set.")
         sets, names = self.predict_set(X, alpha, confidence, context), self.classes_.tolist()
         if sets.ndim == 2:
             return [list(compress(names, row)) for row in sets.tolist()]
@@ -180,7 +183,7 @@ class ConformalMultilabel(Estimator):
 
     def _calibrated(self) -> WeightedLosses:
         if not hasattr(self, "losses_"):
-            raise ValueError("This ConformalMultilabel is not calibrated: call calibrate first.")
+            raise InputError("This ConformalMultilabel is not calibrated.", "Call calibrate first.")
         return self._weighted
 
     def _output(self, X: Any) -> Any:
@@ -195,7 +198,9 @@ class ConformalMultilabel(Estimator):
 def _infer_classes(given: Any, output: Any, y: Any) -> NDArray[Any] | None:
     if np.ndim(output) != 2:
         if given is not None:
-            raise ValueError(f"classes names the columns of (n, K), not of {np.shape(output)}.")
+            raise InputError(
+                f"classes names the columns of (n, K), not of {np.shape(output)}.", field="classes"
+            )
         return None
     choices = (given, getattr(output, "columns", None), getattr(y, "columns", None))
     names = next((list(one) for one in choices if one is not None), range(np.shape(output)[1]))
@@ -211,7 +216,7 @@ def _by_name(values: Any, classes: NDArray[Any] | None) -> NDArray[Any]:
         table = as_floats(values, "probabilities")
     if table.ndim < 3 if classes is None else table.shape[1:] != classes.shape:
         expected = "(n, K) or, for masks, (n, H, W)" if classes is None else f"(n, {len(classes)})"
-        raise ValueError(f"probabilities has shape {table.shape}, and must have {expected}.")
+        raise InputError(f"probabilities has shape {table.shape}, and must have {expected}.")
     return table
 
 

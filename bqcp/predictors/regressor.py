@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bqcp.columns import column_names, in_known_order
-from bqcp.inputs import Floats, Seed, as_vector, require_same_length, row_blocks
+from bqcp.inputs.arrays import Floats, Seed, as_vector, require_same_length, row_blocks
+from bqcp.inputs.columns import column_names, in_known_order
 from bqcp.predictors.base import ConformalPredictor
 from bqcp.predictors.models import predictions_of
 from bqcp.scores.regression import as_score, covering_scores

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Seed, as_vector
+from bqcp.inputs.arrays import Seed, as_vector
+from bqcp.inputs.errors import InputError
 
 
 def three_way_split(
@@ -25,14 +26,14 @@ def three_way_split(
 
     lengths = [array.shape[0] if hasattr(array, "shape") else len(array) for array in arrays]
     if len(set(lengths)) != 1:
-        raise ValueError(f"Pass one or more arrays with equally many rows; these have {lengths}.")
+        raise InputError(f"Pass one or more arrays with equally many rows; these have {lengths}.")
     shares = as_vector(sizes, "sizes")
     if len(shares) != 3 or shares.min() <= 0:
-        raise ValueError(f"sizes must be three positive numbers, not {sizes!r}.")
+        raise InputError(f"sizes must be three positive numbers, not {sizes!r}.", field="sizes")
     edges = np.rint(np.cumsum(shares) / shares.sum() * lengths[0]).astype(int)
     parts = np.split(np.random.default_rng(rng).permutation(lengths[0]), edges[:2])
     if min(map(len, parts)) == 0:
-        raise ValueError(f"{lengths[0]} rows are too few for three parts of sizes {sizes!r}.")
+        raise InputError(f"{lengths[0]} rows are too few for three parts of sizes {sizes!r}.")
     train, calibration, test = (
         tuple(_safe_indexing(one, rows) for one in arrays) for rows in parts
     )

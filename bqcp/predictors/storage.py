@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.archive import read_archive, write_archive
+from bqcp.inputs.errors import InputError
 from bqcp.predictors.base import ConformalPredictor
 from bqcp.predictors.classifier import ConformalClassifier
 from bqcp.predictors.multilabel import ConformalMultilabel
@@ -14,6 +14,7 @@ from bqcp.predictors.regressor import ConformalRegressor
 from bqcp.predictors.weighted_losses import WeightedLosses
 from bqcp.scores.classification import RAPS
 from bqcp.scores.losses import StepLosses
+from bqcp.storage.archive import read_archive, write_archive
 from bqcp.weighting.decay import Decay
 from bqcp.weighting.density_ratio import DensityRatio, LogisticOdds
 from bqcp.weighting.geo import GeoKernel
@@ -70,7 +71,11 @@ def load(
         raise ValueError(f"{path} holds the calibration but no code. Pass {arguments} to load.")
     for name, given in code.items():
         if given is not None and name not in (*needed, "model"):
-            raise ValueError(f"{path} was not calibrated with your own {name}: leave out {name}=.")
+            raise InputError(
+                f"{path} was not calibrated with your own {name}.",
+                f"Leave out {name}=.",
+                field="path",
+            )
     return restore(state, code)
 
 
@@ -83,9 +88,11 @@ def state_of(predictor: ConformalPredictor | ConformalMultilabel) -> dict[str, A
     """All that a calibration is, as plain data."""
     name = type(predictor).__name__
     if PREDICTORS.get(name) is not type(predictor):
-        raise ValueError(
+        raise InputError(
             f"A {name} cannot be saved: the file holds no code, so it can only rebuild "
-            f"{', '.join(PREDICTORS)}. Use pickle, and load only files that you trust."
+            f"{', '.join(PREDICTORS)}.",
+            "Use pickle, and load only files that you trust.",
+            field=name,
         )
     rows = predictor._calibrated().rows if isinstance(predictor, ConformalMultilabel) else predictor
     rows._require_calibrated()
@@ -166,5 +173,7 @@ def _rebuilt(described: dict[str, Any], code: dict[str, Any]) -> dict[str, Any]:
 
 def _known(kinds: dict[str, Any], name: str) -> Any:
     if name not in kinds:
-        raise ValueError(f"The file holds a {name}, which this bqcp does not have. Upgrade bqcp.")
+        raise InputError(
+            f"The file holds a {name}, which this bqcp does not have.", "Upgrade bqcp.", field=name
+        )
     return kinds[name]

@@ -9,12 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from bqcp.inputs import Floats, Seed, require_fits, warn
-from bqcp.posterior.curves import Steps
+from bqcp.inputs.arrays import Floats, Seed, require_fits
+from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.levels import as_alphas, as_confidence
+from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.risk import RiskPosterior
-from bqcp.posterior.tails import RowTails
+from bqcp.posterior.risk.curves import Steps
+from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.predictors.base import ConformalPredictor
 from bqcp.scores.losses import StepLosses
 from bqcp.weighting.base import Batch
@@ -31,9 +32,9 @@ class WeightedLosses:
 
     def __init__(self, losses: StepLosses, weighting: Any, law: str, random_state: Seed) -> None:
         if isinstance(weighting, ByClass):
-            raise ValueError(
-                "ByClass() needs one class for each row, and these rows have several labels. "
-                "Calibrate each label on its own true rows instead."
+            raise InputError(
+                "ByClass() needs one class for each row, and these rows have several labels.",
+                "Calibrate each label on its own true rows instead.",
             )
         self.losses, self.curves = losses, Steps(losses, losses.bound)
         self.rows = _RowNumbers(weighting, law, random_state)

@@ -6,10 +6,11 @@ import numpy as np
 import xarray
 
 import bqcp
-from bqcp.inputs import Seed, as_count
+from bqcp.inputs.arrays import Seed, as_count
+from bqcp.inputs.errors import InputError
 from bqcp.posterior.levels import as_alphas, as_confidence
 from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.risk import RiskPosterior
+from bqcp.posterior.risk.posterior import RiskPosterior
 
 CHAINS = 4
 """The draws are independent. Chains exist because ArviZ's diagnostics need several."""
@@ -64,13 +65,17 @@ def _batch_axis(posterior: Posterior | RiskPosterior, labels: Any) -> dict[str, 
     """A batch's dimension and its labels, which ArviZ needs to be distinct and of one type."""
     if not posterior.shape:
         if labels is not None:
-            raise ValueError("labels name the entries of a batch, but this is one posterior.")
+            raise InputError(
+                "labels name the entries of a batch, but this is one posterior.", field="labels"
+            )
         return {}
     groups, rows = getattr(posterior, "labels", None), posterior.shape[0]
     given = groups if labels is None else labels
     table = np.arange(rows) if given is None else np.asarray(given, dtype=object)
     if table.shape[:1] != (rows,):
-        raise ValueError(f"labels has shape {table.shape}, but the batch has {rows} entries.")
+        raise InputError(
+            f"labels has shape {table.shape}, but the batch has {rows} entries.", field="labels"
+        )
     names: list[Any] = table.tolist()
     if table.ndim > 1:
         names = [f"({', '.join(map(str, place))})" for place in names]

@@ -12,18 +12,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bqcp.plots import style
+from bqcp.plots.coverage import draw_laws
+from bqcp.plots.fan import calibration_fan
+from bqcp.plots.groups import draw_forest
+from bqcp.plots.maps import draw_map
+from bqcp.plots.predictions import draw_sizes
+from bqcp.plots.risk import risk_curve
+from bqcp.plots.sources import drawn_rules
+from bqcp.plots.thresholds import threshold_posterior
 from bqcp.reporting.findings.breakdown import Breakdown
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.plots import style
-from bqcp.reporting.plots.coverage import draw_laws
-from bqcp.reporting.plots.fan import calibration_fan
-from bqcp.reporting.plots.groups import draw_forest
-from bqcp.reporting.plots.maps import draw_map
-from bqcp.reporting.plots.predictions import draw_sizes
-from bqcp.reporting.plots.risk import risk_curve
-from bqcp.reporting.plots.sources import drawn_rules
-from bqcp.reporting.plots.thresholds import threshold_posterior
-from bqcp.reporting.story.numbers import level, plural
+from bqcp.reporting.sections.numbers import level, plural
 
 WIDTH = 4.1
 """In inches: narrow enough that the labels can be read on a phone."""

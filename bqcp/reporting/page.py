@@ -6,8 +6,8 @@ import jinja2
 
 from bqcp.reporting.figures import figures
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.story.opening import caveats, headline
-from bqcp.reporting.story.sections import sections
+from bqcp.reporting.sections.body import sections
+from bqcp.reporting.sections.statement import caveats, headline
 
 MOST_ROWS = 60
 

@@ -10,7 +10,7 @@ import numpy as np
 from bqcp.reporting.findings.audit import versions
 from bqcp.reporting.findings.rules import Both
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.story.opening import headline
+from bqcp.reporting.sections.statement import headline
 
 FORMAT = 1
 

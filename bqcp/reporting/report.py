@@ -5,11 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bqcp.files import replacing
+from bqcp.inputs.errors import InputError
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.record import as_json, as_record
-from bqcp.reporting.story.opening import headline
+from bqcp.reporting.sections.statement import headline
 from bqcp.reporting.text import as_text
+from bqcp.storage.files import replacing
 
 
 class Report:
@@ -54,8 +55,9 @@ class Report:
         """Write the form that the extension names, .html, .json or .txt: all of it or nothing."""
         forms = {".html": self.to_html, ".json": self.to_json, ".txt": self.__str__}
         if (form := forms.get(Path(path).suffix.lower())) is None:
-            raise ValueError(
-                f"The extension of {str(path)!r} names no form of report. Use .html, .json or .txt."
+            raise InputError(
+                f"The extension of {str(path)!r} names no form of report.",
+                "Use .html, .json or .txt.",
             )
         with replacing(path) as draft:
             draft.write_text(form() + "\n", encoding="utf-8")

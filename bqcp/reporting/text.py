@@ -4,9 +4,9 @@ import textwrap
 import unicodedata
 
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.story.blocks import Alert, Block, Points, Table
-from bqcp.reporting.story.opening import caveats, headline
-from bqcp.reporting.story.sections import sections
+from bqcp.reporting.sections.blocks import Alert, Block, Points, Table
+from bqcp.reporting.sections.body import sections
+from bqcp.reporting.sections.statement import caveats, headline
 
 WIDTH = 88
 MOST_ROWS = 10

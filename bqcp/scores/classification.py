@@ -12,8 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bqcp.inputs import Floats, Ints, as_count, as_floats
-from bqcp.labels import listed
+from bqcp.inputs.arrays import Floats, Ints, as_count, as_floats
+from bqcp.inputs.errors import InputError
+from bqcp.inputs.labels import listed
 
 JUST_BELOW_ONE = 1 - 2.0**-53
 RUN = 32
@@ -114,7 +115,7 @@ class RAPS(APS):
     def __post_init__(self) -> None:
         as_count(self.k, "k", minimum=0)
         if not 0 <= self.penalty < np.inf:
-            raise ValueError(f"penalty must be 0 or more, not {self.penalty!r}.")
+            raise InputError(f"penalty must be 0 or more, not {self.penalty!r}.", field="penalty")
 
     def _penalty(self, ahead: Any) -> Any:
         return self.penalty * np.maximum(0, ahead + 1 - self.k)
@@ -130,7 +131,7 @@ class OwnScore:
     def every(self, p: Floats, share: Floats) -> Floats:
         scores = as_floats(self.score(p), "The score", allow_infinite=True)
         if scores.shape != p.shape:
-            raise ValueError(f"The score has shape {scores.shape}, the probabilities {p.shape}.")
+            raise InputError(f"The score has shape {scores.shape}, the probabilities {p.shape}.")
         return scores
 
     def of(self, p: Floats, labels: Ints, share: Floats) -> Floats:
@@ -153,12 +154,17 @@ def as_score(score: Any, randomized: bool) -> Score:
     elif callable(score) and not isinstance(score, type):
         score = OwnScore(score)
     if not isinstance(score, Score):
-        raise ValueError(
-            f"score must be one of {listed(list(BY_NAME))}, or a function from probabilities "
-            f"(n, K) to scores (n, K); not {score!r}."
+        raise InputError(
+            f"score must be one of {listed(list(BY_NAME))}, or a function from probabilities (n, "
+            f"K) to scores (n, K); not {score!r}.",
+            field="score",
         )
     if randomized and (not isinstance(score, APS) or score.inclusive):
-        raise ValueError("randomized=True adds a random share of p_y: use score 'aps' or 'raps'.")
+        raise InputError(
+            "randomized=True adds a random share of p_y.",
+            "Use score 'aps' or 'raps'.",
+            field="randomized",
+        )
     return score
 
 

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bqcp.inputs import Bools, Floats, Ints, as_floats, as_vector, require
+from bqcp.inputs.arrays import Bools, Floats, Ints, as_floats, as_vector, require
+from bqcp.inputs.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class StepLosses:
     def split(self, sets: int) -> Self:
         """The rows as a batch of `sets` consecutive calibration sets of equal size."""
         if sets < 1 or len(self) % sets:
-            raise ValueError(f"{len(self)} rows do not split into {sets} sets of equal size.")
+            raise InputError(f"{len(self)} rows do not split into {sets} sets of equal size.")
         return replace(self, sets=sets)
 
 
@@ -79,9 +80,10 @@ def step_loss(points: Any, drops: Any = 1.0, bound: float = 1.0) -> StepLosses:
         at.shape[1:],
         (len(at), 1)[: at.ndim],
     ):
-        raise ValueError(
-            f"points must have shape (n,) or (n, K), and drops must broadcast against it; they "
-            f"have {at.shape} and {sizes.shape}."
+        raise InputError(
+            "points must have shape (n,) or (n, K), and drops must broadcast against it; they "
+            f"have {at.shape} and {sizes.shape}.",
+            field="points",
         )
     require(sizes >= 0, sizes, "drops", "is negative", "A loss must not rise with the threshold.")
     flat = None if (sizes == 1).all() else np.broadcast_to(sizes, at.shape).flatten()
@@ -94,10 +96,12 @@ def as_indicators(labels: Any, name: str, shape: tuple[int, ...]) -> Bools:
     try:
         array = np.asarray(labels.toarray() if hasattr(labels, "toarray") else labels)
     except ValueError:
-        raise ValueError(f"The rows of {name} differ in length. {advice}") from None
+        raise InputError(f"The rows of {name} differ in length.", f"{advice}", field=name) from None
     if array.shape != shape:
-        raise ValueError(
-            f"{name} must have shape {shape}, a 0 or 1 for each label, not {array.shape}. {advice}"
+        raise InputError(
+            f"{name} must have shape {shape}, a 0 or 1 for each label, not {array.shape}.",
+            f"{advice}",
+            field=name,
         )
     if array.dtype.kind not in "biuf" or np.ma.is_masked(labels):
         array = as_floats(labels, name)
@@ -111,7 +115,9 @@ def _true_scores(scores: Any, labels: Any) -> tuple[Floats, Ints, int]:
     """The scores of the true labels, how many each row has, and the number of labels."""
     values = as_floats(scores, "scores", allow_infinite=True)
     if values.ndim < 2:
-        raise ValueError(f"scores must have shape (n, K) or (n, H, W), not {values.shape}.")
+        raise InputError(
+            f"scores must have shape (n, K) or (n, H, W), not {values.shape}.", field="scores"
+        )
     true = as_indicators(labels, "labels", values.shape)
     return values[true], np.count_nonzero(true.reshape(len(true), -1), axis=1), true[0].size
 

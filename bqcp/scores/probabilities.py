@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs import Floats, as_floats, require, row_blocks
+from bqcp.inputs.arrays import Floats, as_floats, require, row_blocks
+from bqcp.inputs.errors import InputError
 
 SUM_TOLERANCE = 0.05
 """Wide enough for float16, and for probabilities rounded in a table."""
@@ -18,9 +19,9 @@ def as_probability_table(values: Any) -> NDArray[Any]:
     if table.dtype.kind not in "fiub" or table.size == 0 or np.ma.is_masked(table):
         table = as_floats(values, "probabilities")
     if table.ndim != 2 or table.shape[1] < 2:
-        raise ValueError(
-            f"probabilities must have shape (n, K), a column for each class; not {table.shape}. "
-            "For two classes, pass np.column_stack([1 - p, p])."
+        raise InputError(
+            f"probabilities must have shape (n, K), a column for each class; not {table.shape}.",
+            "For two classes, pass np.column_stack([1 - p, p]).",
         )
     return np.asarray(table)
 
@@ -54,6 +55,6 @@ def _explain(table: NDArray[Any]) -> NoReturn:
     row = int(np.argmax(np.abs(sums - 1) > SUM_TOLERANCE))
     percentages = abs(sums[row] / 100 - 1) <= SUM_TOLERANCE
     remedy = "These look like percentages: divide by 100." if percentages else softmax
-    raise ValueError(
-        f"probabilities must sum to 1, but row {row} sums to {sums[row]:.4g}. {remedy}"
+    raise InputError(
+        f"probabilities must sum to 1, but row {row} sums to {sums[row]:.4g}.", f"{remedy}"
     )

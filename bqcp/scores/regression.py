@@ -5,8 +5,9 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from bqcp.inputs import Floats, as_floats, as_vector, require
-from bqcp.labels import listed
+from bqcp.inputs.arrays import Floats, as_floats, as_vector, require
+from bqcp.inputs.errors import InputError
+from bqcp.inputs.labels import listed
 
 
 @runtime_checkable
@@ -130,9 +131,10 @@ def as_score(score: Any) -> Score:
         return score
     if isinstance(score, RegressionScore):
         return OwnScore(score)
-    raise ValueError(
-        f"score must be one of {listed(list(BY_NAME))}, or an object with __call__(predictions, y) "
-        f"and interval(predictions, threshold); not {score!r}."
+    raise InputError(
+        f"score must be one of {listed(list(BY_NAME))}, or an object with __call__(predictions, "
+        f"y) and interval(predictions, threshold); not {score!r}.",
+        field="score",
     )
 
 
@@ -160,9 +162,9 @@ def _outside(score: Score, predictions: Floats, y: Floats, threshold: Floats) ->
 def _as_pairs(predictions: Any, score: str, meaning: str) -> Floats:
     pairs = as_floats(predictions, "predictions")
     if pairs.ndim != 2 or pairs.shape[1] != 2:
-        raise ValueError(
-            f"The {score!r} score needs predictions of shape (n, 2), {meaning}; not {pairs.shape}. "
-            "Pass a pair of models, or one that returns both columns."
+        raise InputError(
+            f"The {score!r} score needs predictions of shape (n, 2), {meaning}; not {pairs.shape}.",
+            "Pass a pair of models, or one that returns both columns.",
         )
     return pairs
 
@@ -170,5 +172,5 @@ def _as_pairs(predictions: Any, score: str, meaning: str) -> Floats:
 def _one_each(values: Any, rows: int, name: str) -> Floats:
     array = as_vector(values, name, allow_infinite=True)
     if len(array) != rows:
-        raise ValueError(f"{name} has shape {array.shape}; {rows} rows need ({rows},).")
+        raise InputError(f"{name} has shape {array.shape}; {rows} rows need ({rows},).", field=name)
     return array

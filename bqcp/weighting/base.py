@@ -7,7 +7,8 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs import Floats, Ints, row_blocks
+from bqcp.inputs.arrays import Floats, Ints, row_blocks
+from bqcp.inputs.errors import InputError
 from bqcp.posterior.posterior import Posterior, weight_shortage
 
 Context: TypeAlias = NDArray[Any]
@@ -84,5 +85,5 @@ class Weighting(Protocol):
 def required(context: Any, weighting: str, meaning: str) -> Any:
     """`context`, unless it is missing."""
     if context is None:
-        raise ValueError(f"{weighting} needs context=: {meaning}.")
+        raise InputError(f"{weighting} needs context=: {meaning}.")
     return context

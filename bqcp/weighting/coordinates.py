@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.columns import column_names
-from bqcp.inputs import Floats, as_matrix, require
+from bqcp.inputs.arrays import Floats, as_matrix, require
+from bqcp.inputs.columns import column_names
+from bqcp.inputs.errors import InputError
 
 EARTH_RADIUS = 6371.0088
 """The mean radius, in km."""
@@ -23,11 +24,11 @@ def as_coordinates(context: Any, metric: str) -> Floats:
     table = as_matrix(context, "context")
     if metric == "haversine":
         if table.shape[1] < 2:
-            raise ValueError(f"haversine needs (lon, lat) as context, not shape {table.shape}.")
+            raise InputError(f"haversine needs (lon, lat) as context, not shape {table.shape}.")
         lon, lat = table[:, 0], table[:, 1]
         remedy = "context is (lon, lat) in degrees: are the columns swapped, or projected?"
         if (names := column_names(context)) and re.search(LATITUDE, names[0], re.IGNORECASE):
-            raise ValueError(f"The first coordinate is called {names[0]!r}, but {remedy}")
+            raise InputError(f"The first coordinate is called {names[0]!r}, but {remedy}")
         require(np.abs(lat) <= 90, lat, "The latitude", "is beyond 90", remedy)
         require(np.abs(lon) <= 360, lon, "The longitude", "is beyond 360", remedy)
     return table

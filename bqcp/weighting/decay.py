@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Floats, as_vector, one_column, require
+from bqcp.inputs.arrays import Floats, as_vector, one_column, require
+from bqcp.inputs.errors import InputError
 from bqcp.weighting.base import BoundWeighting, Calibration, Context
 from bqcp.weighting.shared import SharedWeights
 
@@ -29,23 +30,31 @@ class Decay:
 
     def __post_init__(self) -> None:
         if isinstance(self.half_life, str):
-            raise ValueError(
+            raise InputError(
                 "half_life must be a number, or a duration such as datetime.timedelta(days=30); "
-                f"not {self.half_life!r}."
+                f"not {self.half_life!r}.",
+                field="half_life",
             )
         if not self._span > 0:
-            raise ValueError(f"half_life must be positive, not {self.half_life!r}.")
+            raise InputError(
+                f"half_life must be positive, not {self.half_life!r}.", field="half_life"
+            )
 
     def read(self, context: Any, X: Any) -> Context | None:
         if self._dated:
             return None if context is None else _seconds(context)
         if context is not None and np.asarray(context).dtype.kind == "M":
-            raise ValueError("context holds dates, so half_life must be a datetime.timedelta.")
+            raise InputError(
+                "context holds dates, so half_life must be a datetime.timedelta.", field="context"
+            )
         return None if context is None else as_vector(context, "context")
 
     def bind(self, calibration: Calibration) -> BoundWeighting:
         if self._dated and calibration.context is None:
-            raise ValueError("half_life is a duration, so Decay needs each row's date as context=.")
+            raise InputError(
+                "half_life is a duration, so Decay needs each row's date as context=.",
+                field="half_life",
+            )
         return BoundDecay(self._span, calibration)
 
     @property
@@ -69,7 +78,7 @@ class BoundDecay(SharedWeights):
 
     def test_weights(self, context: Context | None, confident: bool) -> Floats:
         if context is not None and not self.timed:
-            raise ValueError("Decay was calibrated without times, so it takes no context= here.")
+            raise InputError("Decay was calibrated without times, so it takes no context= here.")
         elapsed = float(not self.timed) if context is None else context - self.newest
         return np.asarray(np.exp2(np.clip(elapsed / self.half_life, 0, 1000)))
 
@@ -79,7 +88,9 @@ def _seconds(dates: Any) -> Floats:
 
     column = one_column(np.asarray(dates), "context")
     if column.dtype.kind in "biuf":
-        raise ValueError("context holds numbers, so half_life must be a number too.")
+        raise InputError(
+            "context holds numbers, so half_life must be a number too.", field="context"
+        )
     moments = pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")
     require(moments.notna(), column, "context", "has no date", "Write dates as 2025-01-31.")
     return as_vector((moments - pd.Timestamp(0, tz="UTC")).total_seconds(), "context")

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from bqcp.columns import column_names, in_known_order
-from bqcp.inputs import Floats, as_matrix, one_column, require
-from bqcp.posterior.coverage import Kind
-from bqcp.posterior.weights import as_weights
+from bqcp.inputs.arrays import Floats, as_matrix, one_column, require
+from bqcp.inputs.columns import column_names, in_known_order
+from bqcp.inputs.errors import InputError
+from bqcp.posterior.distributions.coverage import Kind
+from bqcp.posterior.masses.weights import as_weights
 from bqcp.weighting.base import BoundWeighting, Calibration, Context, required
 from bqcp.weighting.shared import SharedWeights
 
@@ -34,12 +35,16 @@ class DensityRatio:
 
     def __post_init__(self) -> None:
         if not callable(self.f):
-            raise ValueError(
-                f"f must be a function of the context, not {type(self.f).__name__}. For weights "
-                "that you already have, use DensityRatio(np.asarray) and pass them as context."
+            raise InputError(
+                f"f must be a function of the context, not {type(self.f).__name__}.",
+                "For weights that you already have, use DensityRatio(np.asarray) and pass them as "
+                "context.",
+                field="f",
             )
         if self.bound is not None and not 0 < self.bound < np.inf:
-            raise ValueError(f"bound must be positive and finite, not {self.bound!r}.")
+            raise InputError(
+                f"bound must be positive and finite, not {self.bound!r}.", field="bound"
+            )
 
     @classmethod
     def fit(cls, X_source: Any, X_target: Any, classifier: Any = None) -> Self:
@@ -111,9 +116,10 @@ class LogisticOdds:
     def __call__(self, X: Any) -> Floats:
         table = as_matrix(in_known_order(X, self.columns, "context"), "context")
         if table.shape[1] != len(self.slopes):
-            raise ValueError(
+            raise InputError(
                 f"The ratio was fitted on {len(self.slopes)} columns, but context has shape "
-                f"{table.shape}. Pass the same covariates as context=."
+                f"{table.shape}.",
+                "Pass the same covariates as context=.",
             )
         log_odds = np.vecdot(table - self.centre, self.slopes) + self.intercept
         return np.asarray(np.exp(np.minimum(log_odds, 700)))
@@ -158,7 +164,9 @@ def _stacked(source: Any, target: Any) -> Any:
     import pandas as pd
 
     if source.shape[1] != target.shape[1]:
-        raise ValueError(f"X_source has shape {source.shape}, but X_target has {target.shape}.")
+        raise InputError(
+            f"X_source has shape {source.shape}, but X_target has {target.shape}.", field="X_source"
+        )
     if isinstance(source, pd.DataFrame):
         return pd.concat([source, target], ignore_index=True)
     return source.vstack(target) if hasattr(source, "vstack") else np.vstack([source, target])

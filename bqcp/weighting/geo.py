@@ -10,13 +10,14 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
-from bqcp.hashing import row_uniforms
-from bqcp.inputs import Floats, Ints, as_count, require_fits
-from bqcp.labels import listed
-from bqcp.posterior.order import SortedScores
+from bqcp.inputs.arrays import Floats, Ints, as_count, require_fits
+from bqcp.inputs.errors import InputError
+from bqcp.inputs.hashing import row_uniforms
+from bqcp.inputs.labels import listed
+from bqcp.posterior.masses.order import SortedScores
+from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.posterior import Posterior, describe_level
-from bqcp.posterior.tails import RowTails
 from bqcp.weighting.base import JOB_ROWS, Batch, BoundWeighting, Calibration, Context, required
 from bqcp.weighting.coordinates import arc_squares, as_coordinates, on_the_globe
 from bqcp.weighting.kernels import KERNELS
@@ -76,30 +77,41 @@ class GeoKernel:
 
     def __post_init__(self) -> None:
         if self.bandwidth is not None and self.neighbors is not None:
-            raise ValueError("Give bandwidth (fixed) or neighbors (adaptive), not both.")
+            raise InputError("Give bandwidth (fixed) or neighbors (adaptive), not both.")
         for name in ("bandwidth", "feature_bandwidth"):
             if (value := getattr(self, name)) is not None and not value > 0:
-                raise ValueError(f"{name} must be positive, not {value!r}.")
+                raise InputError(f"{name} must be positive, not {value!r}.", field=name)
         if self.neighbors is not None:
             as_count(self.neighbors, "neighbors")
         if self.kernel is not None and self.kernel not in KERNELS:
-            raise ValueError(f"kernel must be one of {listed(list(KERNELS))}, not {self.kernel!r}.")
+            raise InputError(
+                f"kernel must be one of {listed(list(KERNELS))}, not {self.kernel!r}.",
+                field="kernel",
+            )
         if self.metric not in ("euclidean", "haversine"):
-            raise ValueError(f"metric must be 'euclidean' or 'haversine', not {self.metric!r}.")
+            raise InputError(
+                f"metric must be 'euclidean' or 'haversine', not {self.metric!r}.", field="metric"
+            )
         if self.randomized and self.bandwidth in (None, np.inf):
-            raise ValueError("randomized=True draws from one kernel: give a finite bandwidth.")
+            raise InputError(
+                "randomized=True draws from one kernel.",
+                "Give a finite bandwidth.",
+                field="randomized",
+            )
 
     def read(self, context: Any, X: Any) -> Context:
         table = as_coordinates(required(context, "GeoKernel", "each row's place"), self.metric)
         if self.feature_bandwidth is not None and table.shape[1] < 3:
-            raise ValueError(
+            raise InputError(
                 "feature_bandwidth needs features after the two coordinates, but context has "
-                f"shape {table.shape}."
+                f"shape {table.shape}.",
+                field="feature_bandwidth",
             )
         if self.feature_bandwidth is None and self.metric == "haversine" and table.shape[1] > 2:
-            raise ValueError(
-                f"context has shape {table.shape}, not (n, 2). If the further columns are "
-                "features, give feature_bandwidth."
+            raise InputError(
+                f"context has shape {table.shape}, not (n, 2).",
+                "If the further columns are features, give feature_bandwidth.",
+                field="context",
             )
         return table
 
@@ -174,8 +186,10 @@ class BoundKernel(BoundWeighting):
     def _embedded(self, context: Context) -> tuple[Floats, Floats]:
         """Places and features, each in a space where the kernel is round."""
         if context.shape[1] != self.columns:
-            raise ValueError(
-                f"context has shape {context.shape}, but had {self.columns} columns at calibration."
+            raise InputError(
+                f"context has shape {context.shape}, but had {self.columns} columns at "
+                "calibration.",
+                field="context",
             )
         places = np.ascontiguousarray(context[:, : self.coordinates])
         features = context[:, self.coordinates :] / self.feature_scale

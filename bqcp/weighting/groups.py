@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Ints
-from bqcp.labels import as_labels, encode, sorted_codes
-from bqcp.posterior.order import SortedScores
+from bqcp.inputs.arrays import Ints
+from bqcp.inputs.labels import as_labels, encode, sorted_codes
+from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.posterior import Posterior
 from bqcp.weighting.base import Batch, BoundWeighting, Calibration, Context, required
 

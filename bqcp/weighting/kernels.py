@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bqcp.inputs import Floats
+from bqcp.inputs.arrays import Floats
 
 LOWEST_EXPONENT = -300.0
 """Weights stop falling at exp(-300): as good as 0, and their squares avoid slow subnormals."""

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import require_fits, row_blocks
+from bqcp.inputs.arrays import require_fits, row_blocks
+from bqcp.inputs.errors import InputError
+from bqcp.posterior.masses.weights import as_weights
 from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.weights import as_weights
 from bqcp.weighting.base import Batch, BoundWeighting, Calibration, Context, Weighting, required
 
 
@@ -56,7 +57,7 @@ class BoundFunction(BoundWeighting):
         weights, test_weight = answer if isinstance(answer, tuple) else (answer, None)
         weights = as_weights(weights, "The weighting's answer")
         if weights.shape != shape:
-            raise ValueError(f"The weighting returned shape {weights.shape}, not {shape}.")
+            raise InputError(f"The weighting returned shape {weights.shape}, not {shape}.")
         if test_weight is None:
             largest = weights.max(axis=1)
             test_weight = np.where(largest > 0, largest, 1.0)
@@ -70,12 +71,15 @@ class BoundFunction(BoundWeighting):
 def as_weighting(weighting: Any) -> Weighting:
     """A built-in weighting, or a user's function as one."""
     if isinstance(weighting, type):
-        raise ValueError(f"weighting is a class; pass an instance: {weighting.__name__}().")
+        raise InputError(
+            "weighting is a class.", f"Pass an instance: {weighting.__name__}().", field="weighting"
+        )
     if isinstance(weighting, Weighting):
         return weighting
     if callable(weighting):
         return OwnWeighting(weighting)
-    raise ValueError(
+    raise InputError(
         "weighting must be Groups(), DensityRatio(...), GeoKernel(...), Decay(...), a function of "
-        f"(context, calibration_context), or ByClass() for a classifier; not {weighting!r}."
+        f"(context, calibration_context), or ByClass() for a classifier; not {weighting!r}.",
+        field="weighting",
     )

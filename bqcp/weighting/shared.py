@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bqcp.inputs import Floats, Ints, row_blocks
-from bqcp.posterior.coverage import Kind
+from bqcp.inputs.arrays import Floats, Ints, row_blocks
+from bqcp.posterior.distributions.coverage import Kind
+from bqcp.posterior.masses.weights import relative_test_weight
 from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.weights import relative_test_weight
 from bqcp.weighting.base import Batch, BoundWeighting, Calibration, Context
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from bqcp.inputs import Floats, Ints, row_blocks
+from bqcp.inputs.arrays import Floats, Ints, row_blocks
 
 TILE_PAIRS = 2**20
 """A tile with fewer pairs costs more in calls than splitting it would save."""

@@ -156,9 +156,9 @@ def test_calibrating_on_the_training_rows_warns(model):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: clone(m).calibrate([0], [0]), "call fit first"),
-        (lambda m: clone(m).predict([0]), "call fit first"),
-        (lambda m: m.fit(range(9), range(9)).contains([0], [0]), "call calibrate first"),
+        (lambda m: clone(m).calibrate([0], [0]), "Call fit first"),
+        (lambda m: clone(m).predict([0]), "Call fit first"),
+        (lambda m: m.fit(range(9), range(9)).contains([0], [0]), "Call calibrate first"),
         (lambda m: m.fit([0, 1], [0, 1]), "fit needs 4"),
         (lambda m: m.fit(range(9), range(8)), "X has 9, Y has 8"),
         (lambda m: m.contains([0, np.nan], [0, 0]), "X is missing in row 1"),

@@ -62,7 +62,7 @@ def test_bad_rows_are_refused_and_the_earlier_calibration_stays(X, y, message):
 
 
 def test_misuse_is_named():
-    with pytest.raises(ValueError, match="call calibrate first"):
+    with pytest.raises(ValueError, match="Call calibrate first"):
         ConformalRegressor().predict_interval([1])
     with pytest.raises(ValueError, match="no weighting"):
         ConformalRegressor().calibrate(F, Y, context=Y)

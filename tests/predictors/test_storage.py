@@ -143,7 +143,7 @@ def test_load_names_the_code_that_is_missing(path, weighting, code):
 
 def test_code_that_the_calibration_never_had_is_refused(path):
     bqcp.ConformalRegressor().calibrate(F, Y).save(path)
-    with pytest.raises(ValueError, match="leave out score="):
+    with pytest.raises(ValueError, match="Leave out score="):
         bqcp.load(path, score=Doubled())
 
 

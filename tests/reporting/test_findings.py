@@ -326,7 +326,7 @@ def test_bad_input_is_named(arguments, message):
 
 @pytest.mark.parametrize("kind", [bqcp.ConformalRegressor, bqcp.ConformalMultilabel])
 def test_a_report_needs_a_calibration(kind):
-    with pytest.raises(ValueError, match="call calibrate first"):
+    with pytest.raises(ValueError, match="Call calibrate first"):
         kind().report()
 
 

@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bqcp
-from bqcp.reporting.story import numbers
+from bqcp.reporting.sections import numbers
 
 
 class Page(HTMLParser):

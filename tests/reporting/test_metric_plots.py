@@ -4,7 +4,7 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 
 import bqcp
-from bqcp.reporting import plots
+from bqcp import plots
 from tests.metric.samples import calibrated, draw
 
 

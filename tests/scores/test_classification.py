@@ -129,7 +129,7 @@ def test_what_are_not_probabilities_is_refused(p, message):
     ("options", "message"),
     [
         ({"score": "top_k"}, "score must be one of"),
-        ({"score": "lac", "randomized": True}, "use score 'aps' or 'raps'"),
+        ({"score": "lac", "randomized": True}, "Use score 'aps' or 'raps'"),
         ({"score": lambda p: p[:, 0]}, r"shape \(2,\)"),
         ({"score": lambda p: p * np.nan}, "missing"),
     ],

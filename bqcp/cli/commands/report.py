@@ -53,7 +53,7 @@ def report(
         options.check_output(output, (".html", ".json", ".txt"), cal, test)
 
     from bqcp.cli.calibration import opened
-    from bqcp.inputs import warn
+    from bqcp.inputs.errors import warn
 
     with opened(cal, given) as calibration:
         if test is None:

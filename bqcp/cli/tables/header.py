@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from bqcp.labels import listed
+from bqcp.inputs.labels import listed
 
 
 def folded(name: str) -> str:

@@ -16,8 +16,8 @@ import pandas as pd
 from bqcp.cli.tables.database import literal
 from bqcp.cli.tables.header import folded
 from bqcp.cli.tables.table import Table
-from bqcp.files import replacing
-from bqcp.inputs import warn
+from bqcp.inputs.errors import warn
+from bqcp.storage.files import replacing
 
 PREFIX = "bqcp_"
 DELIMITERS = {".csv": ",", ".tsv": "\t"}

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from bqcp.cli.tables.database import Database
 from bqcp.cli.tables.header import matches, require_columns
 from bqcp.cli.tables.sources import Reading, load_source
-from bqcp.inputs import Bools, Floats, Ints, warn
-from bqcp.labels import factorize
+from bqcp.inputs.arrays import Bools, Floats, Ints
+from bqcp.inputs.errors import warn
+from bqcp.inputs.labels import factorize
 
 EMPTY = "the cell is empty. Fill it in or remove the row."
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bqcp.cli.tables.table import Table
-from bqcp.inputs import warn
+from bqcp.inputs.errors import warn
 
 TOTAL = r"((grand|sub)[ -]?)?totals?|.* total"
 """Marks any row whose first cell it is."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from bqcp.inputs.errors import InputError
 from bqcp.metric.spaces.base import Coordinates, Space
 from bqcp.metric.spaces.custom import CustomSpace
 from bqcp.metric.spaces.euclidean import Euclidean
@@ -49,7 +50,8 @@ def as_space(space: SpaceLike) -> Space:
         return SPACES[space]
     if callable(space) and not isinstance(space, type):
         return CustomSpace(space)
-    raise ValueError(
-        f"space must be one of {', '.join(map(repr, SPACES))}, an instance of a Space, "
-        f"or a distance function, not {space!r}."
+    raise InputError(
+        f"space must be one of {', '.join(map(repr, SPACES))}, an instance of a Space, or a "
+        f"distance function, not {space!r}.",
+        field="space",
     )

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from bqcp.inputs import Floats, as_vector, require, require_fits, require_same_length
+from bqcp.inputs.arrays import Floats, as_vector, require, require_fits, require_same_length
+from bqcp.inputs.errors import InputError
 
 Coordinates: TypeAlias = NDArray[Any]
 """Checked points, one to a row, in the form in which their space computes."""
@@ -33,7 +34,11 @@ class Space:
         require_same_length(Y=points, weights=weights)
         require(weights >= 0, weights, "weights", "is negative", "Use weights of 0 or more.")
         if not weights.any():
-            raise ValueError("weights are all zero. Give at least one point a positive weight.")
+            raise InputError(
+                "weights are all zero.",
+                "Give at least one point a positive weight.",
+                field="weights",
+            )
         return self.decode(self.center(points, weights / weights.sum()))[0]
 
     def encode(self, Y: Any, name: str) -> Coordinates:
@@ -45,9 +50,10 @@ class Space:
         points = self.encode(Y, name)
         if points.shape[1:] != known.shape[1:]:
             given, wanted = (np.shape(self.decode(each[:1]))[1:] for each in (points, known))
-            raise ValueError(
-                f"{name} holds points of shape {given}, but the others have shape {wanted}. "
-                "Put one point in each row, also if there is only one."
+            raise InputError(
+                f"{name} holds points of shape {given}, but the others have shape {wanted}.",
+                "Put one point in each row, also if there is only one.",
+                field=name,
             )
         return points
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Floats, as_floats
+from bqcp.inputs.arrays import Floats, as_floats
+from bqcp.inputs.errors import InputError
 from bqcp.metric.spaces.base import Coordinates, Space
 
 ROWS_CHECKED = 24
@@ -47,16 +48,18 @@ class CustomSpace(Space):
             dtype=np.float64,
         )
         if table.shape != (len(a), len(b)):
-            raise ValueError(
-                f"distance gave shape {table.shape} for {len(a)} and {len(b)} points. "
-                "It must give one number for each pair."
+            raise InputError(
+                f"distance gave shape {table.shape} for {len(a)} and {len(b)} points.",
+                "It must give one number for each pair.",
+                field="distance",
             )
         valid = np.isfinite(table) & (table >= 0)
         if not valid.all():
             i, j = np.argwhere(~valid)[0]
-            raise ValueError(
-                f"distance gave {table[i, j]} for {a[i]!r} and {b[j]!r}. "
-                "It must be finite and not negative."
+            raise InputError(
+                f"distance gave {table[i, j]} for {a[i]!r} and {b[j]!r}.",
+                "It must be finite and not negative.",
+                field="distance",
             )
         return table
 
@@ -85,7 +88,8 @@ class CustomSpace(Space):
         for fault, excess in faults.items():
             if excess.max() > 1e-6 * table.max():
                 where = rows[list(np.unravel_index(excess.argmax(), excess.shape))]
-                raise ValueError(
-                    f"distance {fault} at rows {where.tolist()} of {name}. It must be a metric; "
-                    "for a squared distance, return the square root."
+                raise InputError(
+                    f"distance {fault} at rows {where.tolist()} of {name}.",
+                    "It must be a metric; for a squared distance, return the square root.",
+                    field="distance",
                 )

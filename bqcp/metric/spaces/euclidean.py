@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bqcp.inputs import Floats, as_matrix
+from bqcp.inputs.arrays import Floats, as_matrix
 from bqcp.metric.spaces.base import Space
 
 

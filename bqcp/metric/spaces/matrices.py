@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Floats, as_floats, require
+from bqcp.inputs.arrays import Floats, as_floats, require
+from bqcp.inputs.errors import InputError
 from bqcp.metric.spaces.base import Space
 
 
@@ -78,8 +79,9 @@ class LogEuclidean(Space):
 def _as_square(Y: Any, name: str) -> Floats:
     matrices = as_floats(Y, name)
     if matrices.ndim != 3 or matrices.shape[1] != matrices.shape[2]:
-        raise ValueError(
-            f"{name} must have shape (n, k, k), a square matrix in each row, not {matrices.shape}."
+        raise InputError(
+            f"{name} must have shape (n, k, k), a square matrix in each row, not {matrices.shape}.",
+            field=name,
         )
     return matrices
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Floats, as_floats, require
+from bqcp.inputs.arrays import Floats, as_floats, require
+from bqcp.inputs.errors import InputError
 from bqcp.metric.spaces.base import Space
 
 ROUNDING = 0.02
@@ -79,8 +80,9 @@ class Compositions(Sphere):
 def _as_rows(Y: Any, name: str, row: str) -> Floats:
     rows = as_floats(Y, name)
     if rows.ndim != 2 or rows.shape[1] < 2:
-        raise ValueError(
-            f"{name} must have shape (n, d) with d of 2 or more, not {rows.shape}. "
-            f"Each row holds {row}."
+        raise InputError(
+            f"{name} must have shape (n, d) with d of 2 or more, not {rows.shape}.",
+            f"Each row holds {row}.",
+            field=name,
         )
     return np.ascontiguousarray(rows)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import Floats, as_count, as_floats, as_vector, require
+from bqcp.inputs.arrays import Floats, as_count, as_floats, as_vector, require
+from bqcp.inputs.errors import InputError
 from bqcp.metric.profiles import sliced_quantiles
 from bqcp.metric.spaces.base import Space
 
@@ -23,9 +24,10 @@ class Wasserstein(Space):
     def encode(self, Y: Any, name: str) -> Floats:
         quantiles = as_floats(Y, name)
         if quantiles.ndim != 2:
-            raise ValueError(
-                f"{name} must have shape (n, levels), a quantile function in each row, "
-                f"not {quantiles.shape}."
+            raise InputError(
+                f"{name} must have shape (n, levels), a quantile function in each row, not "
+                f"{quantiles.shape}.",
+                field=name,
             )
         steps = np.diff(quantiles, axis=1)
         rounding = 1e-12 * abs(quantiles).max(axis=1, keepdims=True)
@@ -59,7 +61,7 @@ class WassersteinSamples(Wasserstein):
         rows = np.asarray(Y) if hasattr(Y, "__array__") else Y
         samples = [as_vector(sample, f"{name}[{row}]") for row, sample in enumerate(rows)]
         if not samples:
-            raise ValueError(f"{name} has no rows; pass at least one sample.")
+            raise InputError(f"{name} has no rows.", "Pass at least one sample.", field=name)
         return np.concatenate([self._slice(sample) for sample in samples])
 
     def _slice(self, sample: Floats) -> Floats:

@@ -10,12 +10,12 @@ import numpy as np
 import scipy
 
 import bqcp
-from bqcp.labels import factorize
-from bqcp.posterior.risk import RiskPosterior
-from bqcp.posterior.tails import EqualTails, SharedTails
+from bqcp.inputs.labels import factorize
+from bqcp.posterior.masses.tails import EqualTails, SharedTails
+from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.predictors.multilabel import ConformalMultilabel
+from bqcp.reporting.findings.focus import Predictor, weighted_rows
 from bqcp.reporting.findings.rules import AnyPosterior, landmarks
-from bqcp.reporting.findings.scope import Predictor, weighted_rows
 
 
 def versions() -> dict[str, str]:

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from bqcp.inputs import Floats
+from bqcp.inputs.arrays import Floats
 from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.risk import RiskPosterior
+from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.reporting.findings.rules import (
     AnyPosterior,
     Both,

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs import CalibrationWarning
+from bqcp.inputs.errors import CalibrationWarning, InputError
 from bqcp.posterior.levels import as_fraction
-from bqcp.posterior.risk import RiskPosterior
+from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.predictors.multilabel import ConformalMultilabel
 from bqcp.predictors.regressor import ConformalRegressor
 from bqcp.reporting.findings import audit
-from bqcp.reporting.findings.held_out import checked
-from bqcp.reporting.findings.plan import plan_for_coverage, plan_for_risk
-from bqcp.reporting.findings.price import price_of, price_of_thresholds
-from bqcp.reporting.findings.rules import AnyPosterior, Both, Levels, rule_of
-from bqcp.reporting.findings.scope import (
+from bqcp.reporting.findings.focus import (
     Predictor,
     Scope,
     scope_of_posterior,
     scope_of_predictor,
     weighted_rows,
 )
+from bqcp.reporting.findings.held_out import checked
+from bqcp.reporting.findings.plan import plan_for_coverage, plan_for_risk
+from bqcp.reporting.findings.predictions import Trial, are_calibration_rows, trials_of
+from bqcp.reporting.findings.rules import AnyPosterior, Both, Levels, rule_of
+from bqcp.reporting.findings.set_sizes import price_of, price_of_thresholds
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.findings.trial import Trial, are_calibration_rows, trials_of
 from bqcp.scores.regression import as_score
 
 
@@ -48,7 +48,9 @@ def of_predictor(
     bound = predictor.losses_.bound if isinstance(predictor, ConformalMultilabel) else 1.0
     levels = _levels(alpha, confidence, bound)
     if X is None and y is not None:
-        raise ValueError("y was given without X. Pass the test rows as X, and their outcomes as y.")
+        raise InputError(
+            "y was given without X.", "Pass the test rows as X, and their outcomes as y.", field="y"
+        )
     sha256 = {"calibration": audit.digest(audit.inputs_of_predictor(predictor))}
     with _noting() as noted:
         trials = None if X is None else trials_of(predictor, X, y, context, levels)
@@ -68,9 +70,9 @@ def of_predictor(
 
 def _levels(alpha: Any, confidence: Any, bound: float) -> Levels:
     if confidence is None:
-        raise ValueError(
-            "A report sets split conformal beside a confidence rule, so it needs a confidence. "
-            "Try 0.95."
+        raise InputError(
+            "A report sets split conformal beside a confidence rule, so it needs a confidence.",
+            "Try 0.95.",
         )
     return Levels(as_fraction(alpha, "alpha", bound), as_fraction(confidence, "confidence"))
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.labels import encode
+from bqcp.inputs.labels import encode
 from bqcp.reporting.findings.breakdown import PREFIXES, Breakdown
+from bqcp.reporting.findings.focus import Scope
 from bqcp.reporting.findings.predictive import (
     Laws,
     Realized,
@@ -15,7 +16,6 @@ from bqcp.reporting.findings.predictive import (
     realized_risk,
 )
 from bqcp.reporting.findings.rules import Both, Rule
-from bqcp.reporting.findings.scope import Scope
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bqcp.inputs import Floats, Ints
+from bqcp.inputs.arrays import Floats, Ints
 from bqcp.predictors.answers import Question
 from bqcp.predictors.base import ConformalPredictor
 from bqcp.predictors.weighted_losses import WeightedLosses

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from bqcp.checks.predictive import PredictiveLaw
-from bqcp.inputs import Floats, Ints
-from bqcp.posterior.coverage import CoverageLaw
+from bqcp.inputs.arrays import Floats, Ints
+from bqcp.posterior.distributions.coverage import CoverageLaw
+from bqcp.posterior.distributions.predictive import PredictiveLaw
 
 RANGE = 0.95
 TAILS = [(1 - RANGE) / 2, (1 + RANGE) / 2]

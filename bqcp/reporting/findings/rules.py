@@ -5,9 +5,9 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from bqcp.posterior.coverage import Kind
+from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.risk import RiskPosterior
+from bqcp.posterior.risk.posterior import RiskPosterior
 
 AnyPosterior: TypeAlias = Posterior | RiskPosterior
 Value = TypeVar("Value")

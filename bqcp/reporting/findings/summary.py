@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bqcp.posterior.coverage import Kind
+from bqcp.posterior.distributions.coverage import Kind
+from bqcp.reporting.findings.focus import Scope
 from bqcp.reporting.findings.held_out import HeldOut
 from bqcp.reporting.findings.plan import Plan
-from bqcp.reporting.findings.price import Price
+from bqcp.reporting.findings.predictions import Trial
 from bqcp.reporting.findings.rules import Both, Levels, Rule
-from bqcp.reporting.findings.scope import Scope
-from bqcp.reporting.findings.trial import Trial
+from bqcp.reporting.findings.set_sizes import Price
 
 
 @dataclass(frozen=True)

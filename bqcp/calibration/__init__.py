@@ -1,0 +1,1 @@
+"""The calibration set, which builds posteriors from a weighting and answers with thresholds."""

@@ -1,1 +1,0 @@
-"""Metrics, Monte Carlo checks and the monitor."""

@@ -1,0 +1,1 @@
+"""Metrics on labelled rows, and Monte Carlo checks."""

@@ -1,0 +1,230 @@
+"""Monte Carlo checks: calibrate many times, and see what coverage each calibration realizes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bqcp.calibration.parallel import run_tasks
+from bqcp.evaluation.agreement import CoverageCheck, short_of
+from bqcp.evaluation.designs import WeightedDesign, WeightedTrials
+from bqcp.inputs.arrays import Floats, Seed, as_count, as_vector, require_fits, row_blocks
+from bqcp.inputs.errors import InputError
+from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
+from bqcp.posterior.distributions.predictive import PredictiveLaw
+from bqcp.posterior.levels import as_confidence, as_fraction
+from bqcp.posterior.masses.order import SortedScores
+from bqcp.posterior.posterior import Posterior, as_law
+from bqcp.predictors.answers import Question
+from bqcp.predictors.base import ConformalPredictor
+from bqcp.weighting.density_ratio import DensityRatio
+
+DEFAULT_TEST_ROWS = 1000
+TASK_SCORES = 2**20
+
+
+def simulate_coverage(
+    source: Any,
+    n: int | None = None,
+    alpha: float = 0.1,
+    confidence: float | None = None,
+    *,
+    trials: int = 2000,
+    n_test: int | None = None,
+    rule: Callable[[Floats], Any] | None = None,
+    law: str = "guarded",
+    rng: Seed = None,
+    n_jobs: int | None = None,
+) -> CoverageCheck:
+    """Calibrate `trials` times on `n` scores, and compare realized coverage with its posterior.
+
+    Parameters
+    ----------
+    source
+        - A frozen SciPy distribution of scores. Coverage is exact, unless `n_test` is given.
+        - A function of (rng, size) that draws one trial's scores: n, then `n_test` (1,000).
+        - Your own scores, or a calibrated predictor without a weighting. Each trial resplits them
+          into n (half) and `n_test` (the rest). Resplits overlap, but given the pool they are
+          independent and exactly Beta-binomial, so the p-value holds for any number of trials.
+        - A `WeightedDesign`, calibrated under `law`.
+    rule : function, optional
+        A rule to audit in place of this package's: from sorted scores (trials, n) to thresholds.
+    n_jobs : int, optional
+        joblib's workers. Results do not depend on it.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> simulate_coverage(stats.expon(), n=200, rng=0).consistent
+    True
+    >>> simulate_coverage(stats.expon(), n=200, rule=lambda s: s[:, 179], rng=0).consistent
+    False
+    """
+    alpha, confidence = as_fraction(alpha, "alpha"), as_confidence(confidence)
+    trials, law = as_count(trials, "trials"), as_law(law)
+    n_test = None if n_test is None else as_count(n_test, "n_test")
+    if isinstance(source, WeightedDesign):
+        if n_test is not None or rule is not None:
+            raise InputError("A WeightedDesign has exact coverage, and takes no n_test or rule.")
+        question = Question(np.array([alpha]), confidence)
+        return _check_design(source, as_count(n, "n"), question, trials, law, rng, n_jobs)
+
+    sampler = _sampler(source, n, n_test)
+    tasks = seeded_tasks(trials, sampler.n + (sampler.n_test or 0), rng)
+    parts = run_tasks(
+        _run, [(sampler, alpha, confidence, rule, *task) for task in tasks], n_jobs, "Trials"
+    )
+    draws, thresholds, tied = map(np.concatenate, zip(*parts, strict=True))
+
+    # With the scores 1 to n the threshold is its own rank, and it warns if n is too small.
+    rank = min(Posterior(np.arange(1, sampler.n + 1)).threshold(alpha, confidence), sampler.n + 1)
+    kind: Kind = "at least" if tied.any() else "exact"
+    beta = CoverageLaw(rank, sampler.n + 1 - rank, kind)
+    expected = beta if sampler.n_test is None else PredictiveLaw(beta, sampler.n_test)
+    return CoverageCheck(
+        draws,
+        thresholds,
+        alpha,
+        confidence,
+        kind,
+        expected,
+        expected_mean=float(expected.mean()),
+        expected_failure_rate=float(expected.cdf(short_of(alpha))),
+        levels=expected.cdf([draws - 5e-13, draws]),
+        resplit=isinstance(sampler, _Resplits),
+    )
+
+
+def seeded_tasks(trials: int, size: int, rng: Seed) -> list[tuple[int, np.random.Generator]]:
+    """Trials of `size` values each, cut into tasks that have random streams of their own."""
+    require_fits(8 * max(trials, size), "The simulation", "Use fewer trials or a smaller n.")
+    counts = [rows.stop - rows.start for rows in row_blocks(trials, size, TASK_SCORES)]
+    return list(zip(counts, np.random.default_rng(rng).spawn(len(counts)), strict=True))
+
+
+class _Sample(NamedTuple):
+    scores: Floats
+    coverage_at: Callable[[Floats], Floats]
+
+
+class _Distribution(NamedTuple):
+    law: Any
+    n: int
+    n_test: int | None
+
+    def draw(self, trials: int, rng: np.random.Generator) -> _Sample:
+        def coverage_at(thresholds: Floats) -> Floats:
+            true: Floats = self.law.cdf(thresholds)
+            return true if self.n_test is None else rng.binomial(self.n_test, true) / self.n_test
+
+        return _Sample(self.law.rvs(size=(trials, self.n), random_state=rng), coverage_at)
+
+
+class _Generator(NamedTuple):
+    function: Callable[[np.random.Generator, int], Any]
+    n: int
+    n_test: int
+
+    def draw(self, trials: int, rng: np.random.Generator) -> _Sample:
+        scores = np.empty((trials, self.n + self.n_test))
+        for row in scores:
+            drawn = as_vector(self.function(rng, len(row)), "The scores drawn", allow_infinite=True)
+            if len(drawn) != len(row):
+                raise InputError(
+                    f"source was asked for {len(row)} scores, and gave {len(drawn)}.",
+                    field="source",
+                )
+            row[:] = drawn
+        calibration, test = np.hsplit(scores, [self.n])
+        return _Sample(calibration, lambda thresholds: (test <= thresholds[:, None]).mean(axis=1))
+
+
+class _Resplits(NamedTuple):
+    ascending: Floats
+    n: int
+    n_test: int
+
+    def draw(self, trials: int, rng: np.random.Generator) -> _Sample:
+        size = len(self.ascending)
+        chosen = [rng.choice(size, self.n, replace=False, shuffle=False) for _ in range(trials)]
+        scores = self.ascending[np.array(chosen)]
+
+        def coverage_at(thresholds: Floats) -> Floats:
+            # Only the count matters, so the test rows need not be drawn one by one.
+            left = np.searchsorted(self.ascending, thresholds, side="right")
+            left -= np.count_nonzero(scores <= thresholds[:, None], axis=1)
+            return rng.hypergeometric(left, size - self.n - left, self.n_test) / self.n_test
+
+        return _Sample(scores, coverage_at)
+
+
+_Sampler = _Distribution | _Generator | _Resplits
+
+
+def _sampler(source: Any, n: int | None, n_test: int | None) -> _Sampler:
+    if hasattr(source, "rvs"):
+        return _Distribution(source, as_count(n, "n"), n_test)
+    if callable(source):
+        return _Generator(source, as_count(n, "n"), n_test or DEFAULT_TEST_ROWS)
+    if isinstance(source, ConformalPredictor):
+        if source.weighting is not None:
+            raise InputError(
+                "Resplits of weighted rows have no one coverage law.",
+                "Pass one group's scores, or state the truth in a WeightedDesign.",
+            )
+        source = source.posterior().scores
+    pool = np.sort(as_vector(source, "source", allow_infinite=True))
+    n = as_count(len(pool) // 2 if n is None else n, "n")
+    if n + (n_test or 1) > len(pool):
+        raise InputError(f"{len(pool)} scores are too few for n={n} and {n_test or 1} test rows.")
+    return _Resplits(pool, n, n_test or len(pool) - n)
+
+
+def _run(
+    sampler: _Sampler,
+    alpha: float,
+    confidence: float | None,
+    rule: Callable[[Floats], Any] | None,
+    trials: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats, list[bool]]:
+    sample = sampler.draw(trials, rng)
+    posterior = Posterior.assemble(SortedScores.stacked(np.sort(sample.scores.astype(np.float64))))
+    if rule is None:
+        thresholds = posterior.score_at(posterior.rank(alpha, confidence))
+    else:
+        answer = rule(posterior.scores.reshape(trials, -1))
+        thresholds = as_vector(answer, "The rule's thresholds", allow_infinite=True)
+        if len(thresholds) != trials:
+            raise InputError(
+                f"rule gave {len(thresholds)} thresholds for {trials} trials.", field="rule"
+            )
+    return sample.coverage_at(thresholds), thresholds, [posterior.kind != "exact"]
+
+
+def _check_design(
+    design: WeightedDesign,
+    n: int,
+    question: Question,
+    trials: int,
+    law: str,
+    rng: Seed,
+    n_jobs: int | None,
+) -> CoverageCheck:
+    tasks = [(n, question, law, *task) for task in seeded_tasks(trials, n, rng)]
+    parts = run_tasks(design.run, tasks, n_jobs, "Trials")
+    result = WeightedTrials(*map(np.concatenate, zip(*parts, strict=True)))
+    kind: Kind = "approximate"
+    if isinstance(design.weighting, DensityRatio):
+        kind = design.weighting.kind(law, question.confidence is not None)
+    return CoverageCheck(
+        result.coverage,
+        result.thresholds,
+        float(question.alphas[0]),
+        question.confidence,
+        kind,
+        law=None,
+        expected_mean=float(result.expected_mean.mean()),
+        expected_failure_rate=float(result.expected_failure.mean()),
+        levels=np.stack([result.level, result.level]),
+    )

@@ -1,0 +1,1 @@
+"""What users pass in: arrays, labels and named columns, and the errors that name their faults."""

@@ -1,0 +1,63 @@
+"""Errors and warnings. Their parts are attributes, so that no caller has to read a message."""
+
+import inspect
+import warnings
+from pathlib import Path
+from typing import Any
+
+PACKAGE = str(Path(__file__).parents[1])
+
+
+class _Advice(Exception):
+    def __init__(
+        self,
+        problem: str,
+        remedy: str = "",
+        *,
+        field: str | None = None,
+        row: int | None = None,
+        fault: str | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(f"{problem} {remedy}".rstrip())
+        self.problem, self.remedy, self.settings = problem, remedy, settings or {}
+        self.field, self.row, self.fault = field, row, fault
+
+
+class InputError(_Advice, ValueError):
+    """An argument cannot be used. The message is the `problem`, and then the `remedy`.
+
+    Attributes
+    ----------
+    field : str or None
+        The argument at fault.
+    row : int or None
+        The position of its first bad row.
+    fault : str or None
+        What is wrong with that row, as words that can follow any name for it: "is missing".
+    settings : dict
+        The arguments that the remedy would change, each with a value if one can be suggested.
+
+    Examples
+    --------
+    >>> from bqcp import Posterior
+    >>> try:
+    ...     Posterior([1.0, float("nan")])
+    ... except InputError as error:
+    ...     print(error.field, error.row, error.remedy)
+    scores 1 Fill it in or remove the row.
+    """
+
+
+class CalibrationWarning(_Advice, UserWarning):
+    """The calibration set cannot support what was asked. It has `InputError`'s attributes."""
+
+
+def warn(warning: CalibrationWarning | str) -> None:
+    """Issue a `CalibrationWarning` that points at the user's line, however deep the call."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(
+        CalibrationWarning(warning) if isinstance(warning, str) else warning, stacklevel=level
+    )

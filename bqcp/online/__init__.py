@@ -1,0 +1,1 @@
+"""Predictions in service: the monitor, the gate and adaptation."""

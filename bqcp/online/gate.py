@@ -1,0 +1,110 @@
+"""One look at labelled outcomes: is coverage high enough?"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from bqcp.evaluation.metrics import clopper_pearson
+from bqcp.inputs.arrays import Bools, as_vector, require
+from bqcp.inputs.errors import InputError
+from bqcp.posterior.levels import as_fraction
+
+
+@dataclass(frozen=True, eq=False)
+class GateResult:
+    """A verdict and the figures behind it. It equals its `verdict`, and is true only for "pass".
+
+    `lower` and `upper` are one-sided Clopper-Pearson bounds on true coverage, each at `confidence`.
+    """
+
+    covered: int
+    n: int
+    lower: float
+    upper: float
+    minimum: float
+    confidence: float
+
+    @property
+    def coverage(self) -> float:
+        """The share of the outcomes that were covered; NaN if there are none."""
+        return self.covered / self.n if self.n else np.nan
+
+    @property
+    def verdict(self) -> Literal["pass", "fail", "undecided"]:
+        if self.lower >= self.minimum:
+            return "pass"
+        return "fail" if self.upper < self.minimum else "undecided"
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if isinstance(other, GateResult) else self.verdict == other
+
+    def __hash__(self) -> int:
+        return hash(self.verdict)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+    def __str__(self) -> str:
+        if not self.n:
+            return "undecided: there are no outcomes yet."
+        lower, upper = self._apart(self.lower), self._apart(self.upper)
+        minimum = f"the minimum of {100 * self.minimum:.10g}%"
+        finding = {
+            "pass": f"coverage is at least {lower}, which meets {minimum}",
+            "fail": f"coverage is at most {upper}, which is below {minimum}",
+            "undecided": f"the bounds {lower} and {upper} lie on either side of {minimum}",
+        }[self.verdict]
+        return (
+            f"{self.verdict}: {self.covered:,} of {self.n:,} outcomes were covered "
+            f"({self.coverage:.1%}); at {100 * self.confidence:.10g}% confidence, {finding}."
+        )
+
+    def _apart(self, bound: float) -> str:
+        """`bound` with enough digits to show which side of the minimum it is on."""
+        gap = abs(bound - self.minimum)
+        return f"{bound:.{next((d for d in range(1, 8) if gap > 10.0 ** -(d + 2)), 8)}%}"
+
+
+def coverage_gate(hits: Any, minimum: float = 0.88, confidence: float = 0.95) -> GateResult:
+    """Decide from independent outcomes whether true coverage is at least `minimum`.
+
+    `hits` says for each row whether it was covered, as `covered` returns it. A wrong "pass" and a
+    wrong "fail" each have probability at most ``1 - confidence``. That holds for one look: to watch
+    a stream, use `CoverageMonitor.drifted`.
+
+    >>> gate = coverage_gate([True] * 920 + [False] * 80, minimum=0.88)
+    >>> gate == "pass"
+    True
+    >>> print(gate)
+    pass: 920 of 1,000 outcomes were covered (92.0%); at 95% confidence, coverage is at least
+    90.4%, which meets the minimum of 88%.
+    """
+    return judge(as_hits(hits), minimum, confidence)
+
+
+def judge(hits: Bools, minimum: float, confidence: float) -> GateResult:
+    """The gate on outcomes that are already checked. There may be none."""
+    minimum, confidence = as_fraction(minimum, "minimum"), as_fraction(confidence, "confidence")
+    if confidence <= 0.5:
+        raise InputError(
+            f"confidence must be above 0.5, not {confidence:g}, or the same outcomes could both "
+            "pass and fail.",
+            "Try 0.95.",
+            field="confidence",
+        )
+    covered = int(np.count_nonzero(hits))
+    lower, upper = clopper_pearson(covered, len(hits), 2 * confidence - 1)
+    return GateResult(covered, len(hits), float(lower), float(upper), minimum, confidence)
+
+
+def as_hits(hits: Any) -> Bools:
+    """One outcome or several as booleans, (n,). The numbers 0 and 1 will do."""
+    if isinstance(hits, bool | np.bool_):
+        return np.array([hits])
+    if type(hits) is np.ndarray and hits.dtype == bool and hits.ndim == 1 and hits.size:
+        return hits
+    values = as_vector(hits if np.ndim(hits) else [hits], "hits")
+    remedy = "Pass whether each row was covered, as bqcp.covered returns it."
+    require((values == 0) | (values == 1), values, "hits", "is neither true nor false", remedy)
+    return values.astype(bool)

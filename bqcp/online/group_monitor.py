@@ -1,0 +1,111 @@
+"""A coverage monitor for each group or class."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from bqcp.inputs.arrays import require, require_same_length
+from bqcp.inputs.errors import InputError
+from bqcp.inputs.labels import as_labels, encode, listed
+from bqcp.online.monitor import CoverageMonitor, as_beta, as_outcomes, is_empty
+from bqcp.posterior.distributions.coverage import CoverageLaw
+from bqcp.posterior.levels import as_fraction
+from bqcp.posterior.posterior import Posterior
+from bqcp.storage.archive import read_archive, write_archive
+
+
+class GroupMonitor(Mapping[Any, CoverageMonitor]):
+    """Maps each label of a posterior by group or class to a `CoverageMonitor` of its own.
+
+    `false_alarm` bounds the probability that any group raises a false alarm: the groups share it
+    equally. `alpha` and `confidence` are the levels that predictions use.
+
+    >>> post = Posterior.by_group(range(600), ["north", "south"] * 300)
+    >>> monitors = GroupMonitor(post, alpha=0.1)
+    >>> monitors.update([True, False] * 20, ["north", "south"] * 20).drifted_groups
+    ['south']
+    >>> monitors["north"].coverage
+    1.0
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        alpha: float = 0.1,
+        confidence: float | None = None,
+        window: int = 500,
+        false_alarm: float = 0.01,
+    ) -> None:
+        if not isinstance(posterior, Posterior) or posterior.labels is None:
+            raise InputError(
+                "posterior must have one law for each label.",
+                "Pass Posterior.by_group(...), or the posterior() of a predictor with Groups() or "
+                "ByClass().",
+                field="posterior",
+            )
+        laws = as_beta(posterior.coverage(as_fraction(alpha, "alpha"), confidence))
+        shapes = dict(zip(posterior.labels, zip(laws.a, laws.b, strict=True), strict=True))
+        share = as_fraction(false_alarm, "false_alarm") / len(shapes)
+        self._hold(
+            {
+                label: CoverageMonitor(CoverageLaw(a, b, laws.kind), window, share)
+                for label, (a, b) in shapes.items()
+            }
+        )
+
+    def update(self, hits: Any, groups: Any, sizes: Any = None) -> Self:
+        """Take one outcome or a batch, each with its group. With `ByClass`, that is its label."""
+        if is_empty(hits, groups):
+            return self
+        hits, sizes = as_outcomes(hits, sizes)
+        labels = as_labels(groups if np.ndim(groups) else [groups], "groups")
+        require_same_length(hits=hits, groups=labels)
+        codes = encode(labels, self._positions, "groups")
+        if codes.min() < 0:
+            remedy = f"Leave it out, or calibrate with it. The groups are {listed(list(self))}."
+            require(codes >= 0, labels, "groups", "has an unknown group", remedy)
+        order = np.argsort(codes.astype(np.min_scalar_type(len(self))), kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+            monitor = self._monitors[codes[rows[0]]]
+            monitor._record(hits[rows], None if sizes is None else sizes[rows])
+        return self
+
+    @property
+    def drifted(self) -> bool:
+        """Whether coverage has fallen in any group."""
+        return bool(self.drifted_groups)
+
+    @property
+    def drifted_groups(self) -> list[Any]:
+        return [label for label, monitor in self.items() if monitor.drifted]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write every group's state to one file, atomically and without pickle."""
+        states = [monitor._state() for monitor in self._monitors]
+        write_archive(path, "group monitor", {"labels": list(self), "monitors": states})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Monitors that go on exactly as the saved ones would have."""
+        state, loaded = read_archive(path, "group monitor"), cls.__new__(cls)
+        monitors = map(CoverageMonitor._from_state, state["monitors"])
+        loaded._hold(dict(zip(state["labels"], monitors, strict=True)))
+        return loaded
+
+    def __getitem__(self, label: Any) -> CoverageMonitor:
+        return self._monitors[self._positions[label]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._monitors)
+
+    def __repr__(self) -> str:
+        return f"GroupMonitor(groups={len(self)}, drifted_groups={self.drifted_groups})"
+
+    def _hold(self, monitors: dict[Any, CoverageMonitor]) -> None:
+        self._positions = {label: position for position, label in enumerate(monitors)}
+        self._monitors = list(monitors.values())

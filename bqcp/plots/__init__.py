@@ -1,0 +1,29 @@
+"""The plots that users reach as `bqcp.plots`."""
+
+from bqcp.plots.coverage import coverage_posterior, risk_posterior
+from bqcp.plots.fan import calibration_fan
+from bqcp.plots.groups import group_forest
+from bqcp.plots.maps import place_map
+from bqcp.plots.metric import line_sets, radius_surface, sphere_sets, ternary_sets
+from bqcp.plots.predictions import intervals, set_sizes
+from bqcp.plots.risk import risk_curve
+from bqcp.plots.stream import coverage_stream
+from bqcp.plots.thresholds import quadrature, threshold_posterior
+
+__all__ = [
+    "calibration_fan",
+    "coverage_posterior",
+    "coverage_stream",
+    "group_forest",
+    "intervals",
+    "line_sets",
+    "place_map",
+    "quadrature",
+    "radius_surface",
+    "risk_curve",
+    "risk_posterior",
+    "set_sizes",
+    "sphere_sets",
+    "ternary_sets",
+    "threshold_posterior",
+]

@@ -1,0 +1,1 @@
+"""The gap masses, and their laws under weights."""

@@ -1,0 +1,142 @@
+"""The Dirichlet law of the gap masses, under which coverage at each score is a Beta variable.
+
+Shapes are weights divided by a `unit`, the weight that counts as one observation. Kish's unit
+is ``sum(w**2) / sum(w)``, which makes the shapes add up to his effective sample size.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from bqcp.inputs.arrays import Floats, Ints
+from bqcp.posterior.levels import allowed_weight, is_confident
+from bqcp.posterior.masses.tails import Tails, gap_weights
+from bqcp.posterior.numerics.mixture import Mixture
+from bqcp.posterior.numerics.search import first_true
+
+SPREAD_RAISES_RANK_FROM = 0.75
+"""Below this confidence a wider, more skewed law can give a lower rank. So that thresholds still
+nest there, the guarded rule takes the highest rank over all the laws on its way."""
+
+
+@dataclass(frozen=True)
+class Dirichlet:
+    """The n + 1 gap masses of each row of a batch."""
+
+    tails: Tails
+    sizes: Ints
+    test_weight: Floats
+    unit: Floats
+
+    def shapes(self, rows: Ints, rank: Ints) -> tuple[Floats, Floats]:
+        """The Beta shapes of coverage at S(rank), for ranks from 0 to n + 1."""
+        sizes, test, unit = self.sizes[rows], self.test_weight[rows], self.unit[rows]
+        above = self.tails.above(rows, np.minimum(rank, sizes))
+        below = np.where(rank > 0, np.maximum(self.tails.total[rows] - above, 0), 0)
+        infinite = rank > sizes
+        return (below + test * infinite) / unit, np.where(infinite, 0, above + test) / unit
+
+    def reach(self, rows: Ints, rank: Ints, alpha: float) -> Floats:
+        """The probability that coverage at S(rank) is at least 1 - alpha."""
+        covered, missed = self.shapes(rows, rank)
+        # Along a run of zero weights the shapes repeat, and one evaluation serves them all.
+        fresh = np.ones(len(rank), dtype=bool)
+        fresh[1:] = (covered[1:] != covered[:-1]) | (missed[1:] != missed[:-1])
+        return np.asarray(beta_cdf(missed[fresh], covered[fresh], alpha)[np.cumsum(fresh) - 1])
+
+    def confidence_rank(self, alpha: float, confidence: float) -> Ints:
+        """The smallest rank whose `reach` is at least `confidence`."""
+        # The binomial quantile with its skewness term starts the search within a rank or two.
+        z = -special.ndtri(confidence)
+        mean, deviation = self._misses(alpha)
+        misses = mean + z * deviation + 0.5 + (z * z - 1) * (1 - 2 * alpha) / 6
+        return first_true(
+            lambda rows, rank: is_confident(self.reach(rows, rank, alpha), confidence),
+            low=1,
+            high=self.sizes + 1,
+            guess=self._rank_with(misses),
+        )
+
+    def window(self, alpha: float) -> tuple[Ints, Ints]:
+        """The ranks between which `reach` does all its rising, to 1e-12 of its value at rank n."""
+        mean, deviation = self._misses(alpha)
+        margin = 7.5 * deviation + 20  # by Bernstein's inequality
+        most = np.maximum(mean, self.test_weight / self.unit) + margin
+        return self._rank_with(most), self._rank_with(mean - margin)
+
+    def concentration(self, rows: Ints) -> Floats:
+        """The shapes, (m, n + 1). Rows with fewer scores have zeros before the last gap."""
+        return gap_weights(self.tails, self.test_weight, rows) / self.unit[rows, None]
+
+    def mixture(self, rows: Ints, values: Floats) -> Mixture:
+        """The average of `values`, one for each gap of each of `rows`."""
+        single = len(self.sizes) == len(rows) == 1
+        return Mixture(values, self._first_shapes if single else self.concentration(rows))
+
+    @cached_property
+    def _first_shapes(self) -> Floats:
+        """Kept, because a search asks for them at every step."""
+        return self.concentration(np.zeros(1, np.intp))
+
+    def parameters(self) -> Floats:
+        return np.column_stack([self.test_weight, self.unit])
+
+    def varied(self, rows: Ints, parameters: Floats) -> "Dirichlet":
+        return Dirichlet(self.tails.take(rows), self.sizes[rows], *parameters.T)
+
+    def _misses(self, alpha: float) -> tuple[Floats, Floats]:
+        """Mean and standard deviation of the number of observations above the ideal threshold."""
+        observations = np.maximum((self.tails.total + self.test_weight) / self.unit - 1, 0)
+        return observations * alpha, np.sqrt(observations * alpha * (1 - alpha))
+
+    def _rank_with(self, misses: Floats) -> Ints:
+        return self.tails.cut(misses * self.unit - self.test_weight).rank
+
+
+def mean_rank(tails: Tails, sizes: Ints, test_weight: Floats, alpha: float) -> Ints:
+    """The smallest rank with at most `alpha` of all the weight above it: split conformal's."""
+    limit = allowed_weight(alpha, tails.total + test_weight) - test_weight
+    return np.where(limit < 0, sizes + 1, np.maximum(tails.cut(limit).rank, 1))
+
+
+def kish_unit(total: Floats, squares: Floats, test_weight: Floats) -> Floats:
+    """Kish's unit over all n + 1 weights."""
+    return (squares + test_weight**2) / (total + test_weight)
+
+
+def guarded_test_weight(total: Floats, squares: Floats, test_weight: Floats) -> Floats:
+    """The test weight, raised to the mean weight of a point from the weighted population."""
+    return np.maximum(test_weight, _ratio(squares, total))
+
+
+def guarded_levels(alpha: float) -> list[float]:
+    """The tail shares that the guarded law inspects: 1/2, 1/4, ..., to alpha / 2 or just below.
+
+    A smaller alpha only lengthens the list, which is why thresholds nest. The shares below alpha
+    catch heavy weights on the largest scores, whose variance the share alpha alone underestimates.
+    """
+    return [0.5**step for step in range(1, math.ceil(1 - math.log2(alpha)) + 1)]
+
+
+def tail_unit(tails: Tails, test_weight: Floats, level: float) -> Floats:
+    """The unit at which a Beta law has the variance of the weighted tail with share `level`."""
+    total = tails.total + test_weight
+    _, above, squares = tails.cut(allowed_weight(level, total) - test_weight)
+    lower = _ratio(tails.squares - squares, tails.total - above)
+    upper = _ratio(squares + test_weight**2, above + test_weight)
+    return lower + (upper - lower) * (tails.total - above) / total
+
+
+def beta_cdf(a: Floats, b: Floats, x: Floats | float) -> Floats:
+    """The Beta distribution function. A shape of 0 puts all the mass at that end."""
+    proper = (a > 0) & (b > 0)
+    inside = special.betainc(np.where(proper, a, 1), np.where(proper, b, 1), np.clip(x, 0, 1))
+    return np.where(proper, inside, x >= np.where(a > 0, 1.0, 0.0))
+
+
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """0 where there is no weight to average."""
+    return numerator / np.where(denominator > 0, denominator, np.inf)

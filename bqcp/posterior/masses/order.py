@@ -1,0 +1,115 @@
+"""The sorted scores behind each posterior of a batch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from bqcp.inputs.arrays import Floats, Ints, as_floats, require_fits
+from bqcp.inputs.errors import InputError
+from bqcp.posterior.numerics.search import first_true
+
+
+@dataclass(frozen=True)
+class SortedScores:
+    """Row i's scores are ``values[starts[i]:starts[i] + sizes[i]]``. Rows may share theirs."""
+
+    values: Floats
+    starts: Ints
+    sizes: Ints
+
+    @classmethod
+    def shared(cls, ascending: Floats, rows: int) -> Self:
+        return cls(ascending, np.zeros(rows, np.intp), np.full(rows, len(ascending)))
+
+    @classmethod
+    def stacked(cls, ascending: Floats) -> Self:
+        rows, size = ascending.shape
+        return cls(ascending.reshape(-1), np.arange(rows) * size, np.full(rows, size))
+
+    @classmethod
+    def grouped(cls, scores: Floats, codes: Ints, groups: int) -> Self:
+        sizes = np.bincount(codes, minlength=groups)
+        edges = np.concatenate([[0], np.cumsum(sizes)])
+        # NumPy's stable sort is a radix sort on small integer types.
+        values = scores[np.argsort(codes.astype(np.min_scalar_type(groups)), kind="stable")]
+        for start, stop in pairwise(edges.tolist()):
+            values[start:stop].sort()
+        return cls(values, edges[:-1], sizes)
+
+    def at(self, rows: Ints, rank: Ints) -> Floats:
+        """S(rank), counted from 1. Rank n + 1 is +inf."""
+        found = self.values.take(self.starts[rows] + rank - 1, mode="clip")
+        return np.where(rank > self.sizes[rows], np.inf, found)
+
+    def count(self, rows: Ints, threshold: Floats) -> Ints:
+        """How many of the n + 1 scores are at most `threshold`."""
+
+        def exceeds(which: Ints, rank: Ints) -> np.ndarray:
+            return self.at(rows[which], rank) > threshold[which]
+
+        # Asking how many scores are finite is common, and this guess settles it at once.
+        beyond = self.sizes[rows] + 2
+        return first_true(exceeds, 1, beyond, guess=beyond - 1) - 1
+
+    def of(self, row: int) -> Floats:
+        """One row's scores, read-only."""
+        scores = self.values[self.starts[row] : self.starts[row] + self.sizes[row]]
+        scores.flags.writeable = False
+        return scores
+
+    def padded(self) -> Floats:
+        """(n,) if all rows share their scores; else (m, n), with short rows ending in +inf."""
+        if not self.starts.any() and (self.sizes == self.sizes[0]).all():
+            return self.of(0)
+        ranks = np.arange(1, self.sizes.max() + 1)
+        require_fits(len(self.sizes) * len(ranks), "The scores", "Index the batch first.")
+        return self.at(np.arange(len(self.sizes))[:, None], ranks)
+
+    def has_ties(self) -> bool:
+        """Whether two scores of one row are equal."""
+        before = np.concatenate([[0], np.cumsum(self.values[1:] == self.values[:-1])])
+        starts, sizes = self.starts[self.sizes > 1], self.sizes[self.sizes > 1]
+        return bool((before[starts + sizes - 1] > before[starts]).any())
+
+    def take(self, rows: Ints) -> "SortedScores":
+        return SortedScores(self.values, self.starts[rows], self.sizes[rows])
+
+
+class LazilySorted(SortedScores):
+    """One row that is sorted only once a second score is asked for.
+
+    The usual job needs one threshold, and selecting that is five times faster than a sort.
+    """
+
+    def __init__(self, scores: Floats) -> None:
+        starts, sizes = np.zeros(1, np.intp), np.array([len(scores)])
+        vars(self).update(starts=starts, sizes=sizes, unsorted=scores.copy(), selected={})
+
+    @cached_property
+    def values(self) -> Floats:
+        return np.sort(vars(self)["unsorted"])
+
+    def at(self, rows: Ints, rank: Ints) -> Floats:
+        selected = vars(self)["selected"]
+        if rank.size == rows.size == 1 and 1 <= (k := rank.item()) <= self.sizes[0]:
+            if not selected and "values" not in vars(self):
+                selected[k] = np.partition(vars(self)["unsorted"], k - 1)[k - 1]
+            if k in selected:
+                return np.full(np.broadcast(rows, rank).shape, selected[k])
+        return super().at(rows, rank)
+
+
+def as_threshold_columns(threshold: Any, shape: tuple[int, ...]) -> tuple[Floats, tuple[int, ...]]:
+    """Thresholds as (rows, T) for a posterior of this `shape`, and the axes that T stands for."""
+    at = as_floats(threshold, "threshold", allow_infinite=True)
+    if shape and at.shape[:1] not in ((), (1,), shape):
+        raise InputError(
+            f"threshold has shape {at.shape}, but a batch of shape {shape} takes one number, (m,) "
+            "or (m, T).",
+            field="threshold",
+        )
+    last = at.shape[len(shape) :]
+    return np.broadcast_to(at, shape + last).reshape(*(shape or (1,)), -1), last

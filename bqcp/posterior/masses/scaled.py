@@ -1,0 +1,92 @@
+"""The scaled law of the gap masses: in proportion to each weight times an Exp(1) variable.
+
+It is the flat Dirichlet posterior of the calibration population, reweighted to the test
+population. Coverage is then no Beta variable, and each question costs a pass over the weights.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bqcp.inputs.arrays import Bools, Floats, Ints, row_blocks
+from bqcp.posterior.distributions.average import CELLS
+from bqcp.posterior.levels import is_confident
+from bqcp.posterior.masses.dirichlet import Dirichlet, kish_unit, tail_unit
+from bqcp.posterior.masses.tails import SharedTails, Tails, gap_weights
+from bqcp.posterior.numerics.mixture import Mixture
+from bqcp.posterior.numerics.search import fill_rising, first_true
+
+WINDOW_TAIL = 1e-12
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """The n + 1 gap masses of each row of a batch. It answers the questions of `Masses`."""
+
+    tails: Tails
+    sizes: Ints
+    test_weight: Floats
+
+    def mixture(self, rows: Ints, values: Floats) -> Mixture:
+        weights = gap_weights(self.tails, self.test_weight, rows)
+        return Mixture(values, np.sign(weights), weights / weights.max(axis=1, keepdims=True))
+
+    def covered(self, rows: Ints, rank: Ints) -> Mixture:
+        """Coverage at S(rank), for ranks from 0 to n + 1."""
+        below = np.arange(self.sizes.max() + 1) < rank[:, None]
+        return self.mixture(rows, (below | (rank > self.sizes[rows])[:, None]).astype(np.float64))
+
+    def reach(self, rows: Ints, rank: Ints, alpha: float) -> Floats:
+        # Rows with the same weights, and ranks along a run of zero weights, share an evaluation.
+        finite = rank <= self.sizes[rows]
+        above = np.where(finite, self.tails.above(rows, np.where(finite, rank, 0)), -1)
+        _, first, which = np.unique(self._alike[rows] + 1j * above, True, True)
+        reach = np.empty(len(first))
+        for block in row_blocks(len(first), int(self.sizes.max()), CELLS):
+            covered = self.covered(rows[first[block]], rank[first[block]])
+            missed = covered._replace(values=1 - covered.values)
+            reach[block] = missed.split(np.full(len(missed.values), alpha))[0]
+        return reach[which]
+
+    def confidence_rank(self, alpha: float, confidence: float) -> Ints:
+        def search(rows: Ints) -> Ints:
+            def holds(which: Ints, rank: Ints) -> Bools:
+                return is_confident(self.reach(rows[which], rank, alpha), confidence)
+
+            # A Beta law with the same variance starts the search within a few ranks.
+            tails, sizes, test = self._tails_of(rows), self.sizes[rows], self.test_weight[rows]
+            unit = tail_unit(tails, test, alpha)
+            unit = np.where(unit > 0, unit, kish_unit(tails.total, tails.squares, test))
+            guess = Dirichlet(tails, sizes, test, unit).confidence_rank(alpha, confidence)
+            return first_true(holds, 1, sizes + 1, guess)
+
+        if isinstance(self.tails, SharedTails):
+            return fill_rising(search, self.test_weight)
+        return search(np.arange(len(self.sizes)))
+
+    def window(self, alpha: float) -> tuple[Ints, Ints]:
+        top = self.reach(np.arange(len(self.sizes)), self.sizes, alpha)
+
+        def first_at(share: float) -> Ints:
+            def holds(rows: Ints, rank: Ints) -> Bools:
+                return self.reach(rows, rank, alpha) >= np.maximum(share * top[rows], 1e-300)
+
+            return first_true(holds, 1, self.sizes)
+
+        return first_at(WINDOW_TAIL), first_at(1 - WINDOW_TAIL)
+
+    def parameters(self) -> Floats:
+        return self.test_weight[:, None]
+
+    def varied(self, rows: Ints, parameters: Floats) -> "Scaled":
+        return Scaled(self.tails.take(rows), self.sizes[rows], parameters[:, 0])
+
+    def _tails_of(self, rows: Ints) -> Tails:
+        return self.tails.take(rows) if isinstance(self.tails, SharedTails) else self.tails
+
+    @cached_property
+    def _alike(self) -> Floats | Ints:
+        """A key that is equal for rows that are known to have the same weights."""
+        shared = isinstance(self.tails, SharedTails)
+        return self.test_weight if shared else np.arange(len(self.sizes))

@@ -1,0 +1,1 @@
+"""Integrals, quantiles and searches that know nothing of conformal prediction."""

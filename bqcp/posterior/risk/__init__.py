@@ -1,0 +1,1 @@
+"""The posterior over the risk of a bounded loss."""

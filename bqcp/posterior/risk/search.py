@@ -1,0 +1,117 @@
+"""Find the smallest candidate threshold whose risk passes a rule."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bqcp.inputs.arrays import Bools, Floats, Ints, row_blocks
+from bqcp.posterior.distributions.average import CELLS
+from bqcp.posterior.levels import allowed_weight, is_confident
+from bqcp.posterior.masses.laws import Masses
+from bqcp.posterior.masses.scaled import Scaled
+from bqcp.posterior.masses.tails import RowTails, Tails
+from bqcp.posterior.numerics.mixture import Mixture
+from bqcp.posterior.numerics.search import fill_rising, first_true, first_true_at
+from bqcp.posterior.risk.curves import Curves
+
+Rule = Callable[[Ints, Floats], Bools]
+"""Whether these rows of the batch pass, given their losses."""
+
+
+class RiskSearch:
+    """The losses and weights of a batch. Ranks count candidates from 1; one past them is +inf."""
+
+    def __init__(
+        self, curves: Curves, tails: Tails, test_weight: Floats, sets: Ints | None = None
+    ) -> None:
+        self.curves, self.tails, self.test_weight = curves, tails, test_weight
+        self.rows = np.arange(len(test_weight))
+        own = self.rows if curves.shape else np.zeros_like(self.rows)
+        self.sets = own if sets is None else sets
+        self.candidates = curves.candidates.take(self.sets)
+
+    def mean_rank(self, alpha: float, test_weight: Floats) -> Ints:
+        """Conformal risk control: the weighted mean loss, the bound included, is at most alpha."""
+        limit = self._limit(alpha, test_weight)
+        return self._rising(lambda rows, losses: self._sums(rows, losses) <= limit[rows])
+
+    def confidence_rank(self, masses: Masses, alpha: float, confidence: float) -> Ints:
+        """The HPD rule. An approximation does the searching, and the exact law decides."""
+
+        def roughly(rows: Ints, losses: Floats) -> Bools:
+            return self.mixture(masses, rows, losses).roughly_below(alpha, confidence)
+
+        def exactly(rows: Ints, losses: Floats) -> Bools:
+            mixture = self.mixture(masses, rows, losses).pooled()
+            return is_confident(mixture.split(np.full(len(rows), alpha))[0], confidence)
+
+        guess = self._rising(roughly)
+        if isinstance(masses, Scaled):
+            return self._rising(exactly, guess)
+        return self.first(exactly, self.rows, guess)
+
+    def first(self, rule: Rule, rows: Ints, guess: Ints | None = None) -> Ints:
+        """The smallest rank at which each of `rows` passes `rule`."""
+
+        def search(block: slice) -> Ints:
+            def holds(which: Ints, rank: Ints) -> Bools:
+                return rule(some[which], self.curves.at_rank(sets[which], rank))
+
+            some = rows[block]
+            sets, infinite = self.sets[some], self.candidates.sizes[some] + 1
+            if guess is None:
+                return first_true(holds, 1, infinite)
+            return first_true_at(holds, infinite, guess[some])
+
+        return np.concatenate(list(map(search, row_blocks(len(rows), self.curves.size, CELLS))))
+
+    def mixture(self, masses: Masses, rows: Ints, losses: Floats) -> Mixture:
+        """L+: the losses, and the bound in the last gap, averaged under `masses`."""
+        values = np.empty((len(rows), self.curves.size + 1))
+        values[:, :-1], values[:, -1] = losses, self.curves.bound
+        return masses.mixture(rows, values)
+
+    def tail_unit(self, test_weight: Floats, level: float) -> Floats:
+        """`dirichlet.tail_unit` for any loss, at the mean rule's threshold or the largest."""
+        bound, unit = self.curves.bound, np.empty(len(self.rows))
+        rank = np.minimum(self.mean_rank(level * bound, test_weight), self.candidates.sizes)
+        limit = self._limit(level * bound, test_weight) / bound
+        for block in row_blocks(len(self.rows), self.curves.size, CELLS):
+            rows, test = self.rows[block], test_weight[block]
+            before, losses = (
+                self.curves.at_rank(self.sets[rows], at) / bound
+                for at in (np.maximum(rank[block] - 1, 1), rank[block])
+            )
+            weights = self.tails.dense(rows)
+            _break_ties(losses, before - losses == 1, weights, limit[block])
+            mean = (np.vecdot(weights, losses) + test) / (self.tails.total[block] + test)
+            spread, own = weights * (losses - mean[:, None]) ** 2, test * (1 - mean) ** 2
+            total = spread.sum(axis=1) + own
+            unit[block] = (np.vecdot(spread, weights) + own * test) / np.where(total > 0, total, 1)
+        return unit
+
+    def _rising(self, rule: Rule, guess: Ints | None = None) -> Ints:
+        """`first` for every row, under a rule that a heavier test weight only makes stricter."""
+        if len(self.rows) == 1 or self.curves.shape or isinstance(self.tails, RowTails):
+            return self.first(rule, self.rows, guess)
+        return fill_rising(lambda rows: self.first(rule, rows, guess), self.test_weight)
+
+    def _limit(self, alpha: float, test_weight: Floats) -> Floats:
+        total = self.tails.total + test_weight
+        return allowed_weight(alpha, total) - test_weight * self.curves.bound
+
+    def _sums(self, rows: Ints, losses: Floats) -> Floats:
+        return np.asarray(np.vecdot(self.tails.dense(rows), losses))
+
+
+def _break_ties(losses: Floats, tied: Bools, weights: Floats, limit: Floats) -> None:
+    """Of the rows that drop from 1 to 0 together, put back the heaviest, as far as `limit` allows.
+
+    `Posterior` ranks tied scores by weight, and this makes the miscoverage loss do the same.
+    """
+    rows = np.flatnonzero(np.count_nonzero(tied, axis=1) > 1)
+    heavy = np.where(tied[rows], weights[rows], 0)
+    order = np.argsort(-heavy)
+    heavy = np.take_along_axis(heavy, order, axis=1)
+    room = limit[rows] - np.vecdot(weights[rows], losses[rows])
+    losses[rows[:, None], order] += (np.cumsum(heavy, axis=1) <= room[:, None]) & (heavy > 0)

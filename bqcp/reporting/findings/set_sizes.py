@@ -1,0 +1,56 @@
+"""What the confidence rule costs, in width or set size."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from bqcp.inputs.arrays import Floats
+from bqcp.reporting.findings.breakdown import Breakdown
+from bqcp.reporting.findings.rules import Both, Rule
+from bqcp.scores.regression import CQR, Absolute, Normalized
+
+WIDTHS = {Absolute: "width", Normalized: "width over scale", CQR: "added width"}
+"""What twice the threshold is, for each score of which that says something."""
+SIGNED = ("added width", "threshold")
+
+
+@dataclass(frozen=True)
+class Price:
+    """Mean sizes, over the rows that are bounded under both rules if there are any."""
+
+    measure: str
+    source: Literal["test rows", "thresholds"]
+    mean_rule: float
+    confidence_rule: float
+    ratio: float | None
+    unbounded: Both[float]
+    """The share of rows whose prediction is infinite."""
+
+
+def price_of_thresholds(rules: Both[Rule], breakdown: Breakdown | None, score: Any) -> Price:
+    """The price that thresholds show by themselves. Groups count by their calibration rows."""
+    thresholds, weights = np.array([[rule.threshold] for rule in rules]), None
+    if breakdown is not None:
+        thresholds = breakdown.table[["threshold", "confident_threshold"]].to_numpy().T
+        weights = breakdown.table["n"].to_numpy() if "n" in breakdown.table else None
+    measure = WIDTHS.get(type(score), "threshold")
+    sizes = thresholds if measure == "threshold" else 2 * thresholds
+    return price_of(Both(*sizes), measure, "thresholds", weights)
+
+
+def price_of(
+    sizes: Both[Floats],
+    measure: str,
+    source: Literal["test rows", "thresholds"],
+    weights: Floats | None = None,
+) -> Price:
+    weights = np.ones(len(sizes[0])) if weights is None else weights
+    unbounded = Both(*(float(weights[one == np.inf].sum() / weights.sum()) for one in sizes))
+    rows: Any = np.isfinite(sizes[0]) & np.isfinite(sizes[1])
+    if rows.all() or not rows.any():
+        rows = weights > 0 if weights.min() == 0 else slice(None)
+    usual, confident = (float(one[rows] @ weights[rows] / weights[rows].sum()) for one in sizes)
+    comparable = measure not in SIGNED and 0 < usual < np.inf and confident < np.inf
+    ratio = confident / usual if comparable else None
+    return Price(measure, source, usual, confident, ratio, unbounded)

@@ -1,0 +1,97 @@
+"""The section on groups or places."""
+
+import math
+from typing import Any
+
+from bqcp.reporting.findings.breakdown import Breakdown
+from bqcp.reporting.findings.summary import Findings
+from bqcp.reporting.sections import numbers
+from bqcp.reporting.sections.blocks import Block, Section, Table
+from bqcp.reporting.sections.numbers import Scale, counted, level, plural
+
+
+def breakdown_section(found: Findings, most_rows: int) -> Section | None:
+    if (breakdown := found.scope.breakdown) is None:
+        return None
+    grouped, unit = breakdown.at_once is not None, breakdown.unit
+    shown = breakdown.weakest(most_rows if grouped else min(most_rows, 10))
+    blocks = _all_at_once(found, breakdown) if grouped else _one_at_a_time(found, breakdown)
+    side = "At most" if found.quantity == "risk" else "At least"
+    key = (
+        f'"Mean", "{side}" (with probability {level(found.levels.confidence)}) and "Threshold" are '
+        'for the posterior-mean rule. "Confident" is the threshold of the confidence rule.'
+    )
+    if len(shown) < len(breakdown.table):
+        key += f" These are the weakest {len(shown)}; the JSON form has {len(breakdown.table):,}."
+    if unit == "place":
+        key += " Coordinates are rounded."
+    blocks += [key, _table(found, breakdown, shown)]
+    return Section("breakdown", f"Each {unit}, weakest first", blocks)
+
+
+def _all_at_once(found: Findings, breakdown: Breakdown) -> list[Block]:
+    scale, at_once, unit = Scale.of(found), breakdown.at_once, breakdown.unit
+    assert at_once is not None
+    if breakdown.total == 1 or not len(breakdown.bounded):
+        return []
+    confidence, side = level(found.levels.confidence), "at most" if scale.is_risk else "at least"
+    text = (
+        f"In all {counted(breakdown.total, unit)} at once, {found.quantity} is {side} "
+        f"{scale.safely(at_once.bound)} with probability {confidence}. The confidence rule speaks "
+        f"of one {unit} at a time: it meets the target in all of them with probability "
+        f"{numbers.probability(at_once.probability_of_target)} or more."
+    )
+    if at_once.probability_of_target < found.levels.confidence:
+        needed = numbers.needed_confidence(at_once.confidence_needed)
+        text += f" To make that {confidence}, use confidence={needed}."
+    if (breakdown.table["confident_threshold"] == math.inf).any():
+        text += " An infinite threshold counts as meeting it."
+    return [text]
+
+
+def _one_at_a_time(found: Findings, breakdown: Breakdown) -> list[Block]:
+    scale, table, units = Scale.of(found), breakdown.table, plural(breakdown.unit)
+    examined = counted(len(table), breakdown.unit)
+    if len(table) < breakdown.total:
+        examined = f"a sample of {len(table):,} of the {breakdown.total:,} {units}"
+    text = (
+        f"Over {examined}, the effective sample size runs from "
+        f"{numbers.amount(table['n_eff'].min(), 3)} to {numbers.amount(table['n_eff'].max(), 3)}"
+    )
+    if len(breakdown.bounded):
+        text += f", and the weakest bound is {scale.safely(breakdown.bounded['bound'].iloc[0])}"
+    blocks: list[Block] = [
+        f"{text}. Each probability is for one {breakdown.unit} at a time: among many, expect about "
+        f"{level(1 - found.levels.confidence)} to miss their bound."
+    ]
+    if "fallback" in table and (fell := table["fallback"] | table["confident_fallback"]).any():
+        blocks.append(
+            f"At {fell.sum():,} of these {units} the neighbours are too few for a rule, and a "
+            "wider threshold (marked *) stands in, without that rule's promise."
+        )
+    return blocks
+
+
+def _table(found: Findings, breakdown: Breakdown, shown: Any) -> Table:
+    scale = Scale.of(found)
+    columns = {breakdown.unit.capitalize(): [numbers.label(one) for one in shown["label"]]}
+    if "n" in shown:
+        columns["Rows"] = [f"{one:,}" for one in shown["n"]]
+    else:
+        columns["Effective rows"] = [numbers.amount(one, 3) for one in shown["n_eff"]]
+    laws = {"Mean": "mean", "At most" if scale.is_risk else "At least": "bound"}
+    if "mean_with_ties" in shown and (shown["mean_with_ties"] > shown["mean"]).any():
+        laws["With ties"] = "mean_with_ties"
+    for name, column in laws.items():
+        values = zip(shown[column], shown["threshold"] < math.inf, strict=True)
+        columns[name] = [scale.safely(value) if bounded else "-" for value, bounded in values]
+    for name, prefix in (("Threshold", ""), ("Confident", "confident_")):
+        marks = shown.get(prefix + "fallback", [False] * len(shown))
+        values = zip(shown[prefix + "threshold"], marks, strict=True)
+        columns[name] = [numbers.threshold(value) + "*" * mark for value, mark in values]
+    if "realized" in shown:
+        columns["Test rows"] = [f"{one:,}" for one in shown["n_test"]]
+        columns["Realized"] = [
+            "-" if math.isnan(one) else scale.nearest(one) for one in shown["realized"]
+        ]
+    return Table(list(columns), list(map(list, zip(*columns.values(), strict=True))))

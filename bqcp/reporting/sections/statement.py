@@ -1,0 +1,220 @@
+"""The statement in plain words, and what it rests on."""
+
+import math
+
+from bqcp.reporting.findings.breakdown import Breakdown
+from bqcp.reporting.findings.summary import Findings
+from bqcp.reporting.sections import numbers
+from bqcp.reporting.sections.blocks import Alert, Block, Points, Section
+from bqcp.reporting.sections.numbers import Scale, counted, label, level, plural
+
+KINDS = {
+    "exact": "The stated law of coverage is exact.",
+    "at least": "Some scores are tied, so coverage is no lower than the stated law, and may be "
+    "higher.",
+    "approximate": "The rows have unequal weights, so the stated law is an approximation, and its "
+    "probabilities are not guarantees. It counts a new row's own weight as a miss, which errs on "
+    "the safe side.",
+}
+RISK_KIND = "The stated law is of an upper bound on the risk, so the risk is at least this safe."
+ASSUMPTIONS = {
+    "all rows": "New rows come from the same distribution as the calibration rows, independently.",
+    "its group": "Within each group, new rows come from the same distribution as its calibration "
+    "rows, independently. The groups' shares may change.",
+    "its class": "Within each class, new rows come from the same distribution as its calibration "
+    "rows, independently. The classes' shares may change.",
+    "its neighbourhood": "The statement is about {quantity} averaged over a place's neighbourhood, "
+    "not at the place. At a hot spot narrower than the kernel it can be far worse. Rows count as "
+    "independent: if errors are correlated in space, and the rows are clustered or come from "
+    "another period than the new ones, the probabilities are too confident.",
+    "the target population": "Only the covariates shift, and the density ratio describes that "
+    "shift. An error in the ratio is not counted here.",
+    "the recent past": "New rows resemble the recent calibration rows. A sudden change is not "
+    "counted here.",
+    "the weighted population": "New rows come from the population that the weights describe. An "
+    "error in the weights is not counted here.",
+}
+
+
+def headline(found: Findings) -> str:
+    """What split conformal gives with this calibration set, and what more certainty costs."""
+    scale, usual = Scale.of(found), found.rules.mean_rule
+    target, confidence = scale.target(found.target), level(found.levels.confidence)
+    if usual.threshold == math.inf:
+        goal = f"a risk of {target}" if scale.is_risk else f"{target} coverage"
+        return (
+            f"This calibration set cannot support {goal}: the threshold is infinite, so "
+            "predictions rule nothing out."
+        )
+    mean, breakdown = usual.mean, found.scope.breakdown
+    if breakdown is not None and breakdown.at_once is not None:
+        mean = breakdown.bounded["mean"].agg("max" if scale.is_risk else "min")
+    side = "at most" if scale.is_risk else "at least"
+    average = f"{side} {scale.safely(mean)}"
+    if usual.kind == "approximate":
+        average = f"about {scale.safely(mean)}" + (" or more" if _tied(found) else "")
+        confidence = f"about {confidence}"
+    elif usual.kind == "exact" and breakdown is None:
+        average = scale.safely(mean)
+    return (
+        f"{_subject(found)} is {average} on average, and {side} {scale.safely(usual.bound)} with "
+        f"probability {confidence}; for {target} with probability "
+        f"{level(found.levels.confidence)}, {_remedy(found)}."
+    )
+
+
+def caveats(found: Findings) -> list[Block]:
+    """What the reader must know before relying on the headline."""
+    blocks: list[Block] = [*map(Alert, _contradictions(found))]
+    if found.rules.mean_rule.ties is not None:
+        blocks.append(_ties(found))
+    elif (count := _tied(found)) and (breakdown := found.scope.breakdown):
+        blocks.append(
+            f"Expect more in {count:,} of the {plural(breakdown.unit)}: many of their calibration "
+            "scores are tied at the threshold, and a threshold covers all that tie with it. The "
+            "table shows their coverage with ties."
+        )
+    return blocks + [Alert(numbers.printable(warning)) for warning in found.warnings]
+
+
+def assumptions(found: Findings) -> Section:
+    is_bound = found.quantity == "risk" and found.kind == "at least"
+    kind = RISK_KIND if is_bound else KINDS[found.kind]
+    if found.kind == "approximate" and found.rules.confidence_rule.kind == "at least":
+        kind += (
+            " The confidence rule's promise holds even so, if the ratio and its bound are right."
+        )
+    points = [
+        ASSUMPTIONS[found.averaged_over].format(quantity=found.quantity),
+        "The calibration rows played no part in training or choosing the model, the score or the "
+        "levels.",
+        f"{found.quantity.capitalize()} is an average. It says nothing about which inputs are "
+        "covered: some kinds of input may fare much worse.",
+    ]
+    return Section(
+        "kind",
+        f"Kind of statement: {found.kind}",
+        [kind + " Read it with these in mind:", Points(points)],
+    )
+
+
+def focus_name(found: Findings) -> str:
+    """Which of many posteriors the figures are about, or "" if there is one."""
+    breakdown = found.scope.breakdown
+    if breakdown is None:
+        return "a row of median weight" if found.scope.typical_weight else ""
+    table, position = breakdown.table, found.scope.position
+    name = label(table["label"][position])
+    if breakdown.at_once is None:
+        return (
+            f"a typical place, {name}"
+            if breakdown.unit == "place"
+            else f"row {name}, a typical one"
+        )
+    return f'the weakest {breakdown.unit}, "{name}" ({counted(table["n"][position], "row")})'
+
+
+def _subject(found: Findings) -> str:
+    breakdown, quantity = found.scope.breakdown, found.quantity
+    if breakdown is None:
+        over = found.averaged_over
+        return quantity.capitalize() + ("" if over == "all rows" else f" over {over}")
+    if breakdown.at_once is not None:
+        return f"In {_supported(breakdown)}, {quantity}"
+    if breakdown.unit == "place":
+        return f"At a typical place, {quantity} averaged over its neighbourhood"
+    weighted = found.kind == "approximate"
+    return f"For a typical row, {quantity}" + " over its weighted population" * weighted
+
+
+def _supported(breakdown: Breakdown) -> str:
+    count, groups = len(breakdown.bounded), counted(breakdown.total, breakdown.unit)
+    if count < breakdown.total:
+        return f"each {breakdown.unit} with enough rows ({count:,} of {breakdown.total:,})"
+    return f"each of the {groups}" if count > 1 else f"the one {breakdown.unit}"
+
+
+def _remedy(found: Findings) -> str:
+    (usual, confident), breakdown = found.rules, found.scope.breakdown
+    call = f"confidence={found.levels.confidence:.12g}"
+    if breakdown is not None and breakdown.at_once is not None:
+        short = int((breakdown.table["confident_threshold"] == math.inf).sum())
+        if short == breakdown.total:
+            return f"every {breakdown.unit} is too small"
+        are = "is" if short == 1 else "are"
+        but = f", though {short:,} of the {plural(breakdown.unit)} {are} too small for it"
+        return f"use {call}, which {_cost(found)}{but if short else ''}"
+    if confident.threshold == math.inf:
+        is_map = breakdown is not None and breakdown.unit == "place"
+        return "the kernel must take in more rows" if is_map else "more calibration data are needed"
+    if not found.scope.one_threshold:
+        return f"use {call}, which {_cost(found)}"
+    threshold = numbers.threshold(confident.threshold)
+    if confident.threshold == usual.threshold:
+        return f"the same threshold, {threshold}, is enough"
+    return f"use the threshold {threshold} ({call}), which {_cost(found)}"
+
+
+def _cost(found: Findings) -> str:
+    price = found.price
+    usual, confident = price.mean_rule, price.confidence_rule
+    if not math.isfinite(usual + confident):
+        return "leaves predictions unbounded"
+    rises, change = confident > usual, numbers.amount(abs(confident - usual), 3)
+    if price.measure == "threshold":
+        if confident == usual:
+            return "changes no threshold"
+        if found.scope.one_threshold:
+            return f"is {'up' if rises else 'down'} from {numbers.threshold(usual)}"
+        return (
+            f"moves the mean threshold from {numbers.amount(usual)} to {numbers.amount(confident)}"
+        )
+    if confident == usual:
+        return "adds no width" if "width" in price.measure else "makes sets no larger"
+    if price.ratio is not None:
+        change = numbers.share(abs(price.ratio - 1))
+    if "width" in price.measure:
+        verb = "is" if found.scope.one_threshold else "makes intervals"
+        return f"{verb} {change} {'wider' if rises else 'narrower'}"
+    return f"makes sets {change} {'larger' if rises else 'smaller'}"
+
+
+def _tied(found: Findings) -> int:
+    """In how many posteriors ties lift coverage."""
+    breakdown = found.scope.breakdown
+    if breakdown is None or "mean_with_ties" not in breakdown.table:
+        return int(found.rules.mean_rule.ties is not None)
+    return int((breakdown.table["mean_with_ties"] > breakdown.table["mean"]).sum())
+
+
+def _ties(found: Findings) -> str:
+    scale, rule, focus = Scale.of(found), found.rules.mean_rule, focus_name(found)
+    assert rule.ties is not None
+    return (
+        f"Expect more, about {scale.safely(rule.ties.mean)}{focus and ' for ' + focus}: "
+        f"{rule.ties.tied:,} of {found.scope.focus.mean_rule.n:,} calibration scores are tied "
+        f"at the threshold, {numbers.threshold(rule.threshold)}, and a threshold covers all that "
+        "tie with it. The guarantee counts ranks alone, so it holds with room to spare."
+    )
+
+
+def _contradictions(found: Findings) -> list[str]:
+    held_out, scale = found.held_out, Scale.of(found)
+    if held_out is None:
+        return []
+    if held_out.reused:
+        return ["The test rows are the calibration rows, so their results prove nothing."]
+    alerts = [
+        f"Do not rely on this statement: under {name}, the test rows' {found.quantity} is "
+        f"{scale.nearest(result.value)}, where {scale.span(result.range)} was predicted. They "
+        "probably differ from the calibration rows, or the model has seen the calibration rows."
+        for name, result in zip(
+            ("split conformal", "the confidence rule"), held_out.rules, strict=True
+        )
+        if result.verdict == "far worse"
+    ][:1]
+    if held_out.failing:
+        names = ", ".join(f'"{label(one)}"' for one in held_out.failing[:8])
+        rest = f" and {len(held_out.failing) - 8:,} more" if len(held_out.failing) > 8 else ""
+        alerts.append(f"The test rows contradict the statement for {names}{rest}.")
+    return alerts

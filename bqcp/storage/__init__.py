@@ -1,0 +1,1 @@
+"""Saved state: the archive, and files that are written whole or not at all."""
