@@ -68,7 +68,7 @@ def test_misuse_is_named():
         ConformalRegressor().calibrate(F, Y, context=Y)
     with pytest.raises(ValueError, match=r"ByClass\(\) for a classifier"):
         ConformalRegressor(weighting=bqcp.ByClass()).calibrate(F, Y)
-    with pytest.raises(ValueError, match=r"pass an instance: Groups\(\)"):
+    with pytest.raises(ValueError, match=r"Pass an instance: Groups\(\)"):
         ConformalRegressor(weighting=bqcp.Groups).calibrate(F, Y, Y)
     with pytest.raises(ValueError, match="law must be"):
         ConformalRegressor(law="flat").calibrate(F, Y)
