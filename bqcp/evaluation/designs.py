@@ -91,7 +91,7 @@ class WeightedDesign:
                 self.weighting, scores, contexts, target, confidence, law
             )
             answers = [
-                (post.score_at(post.rank(alpha, confidence)), post.coverage(alpha, confidence))
+                (post.threshold_at(post.rank(alpha, confidence)), post.coverage(alpha, confidence))
                 for post in posteriors
             ]
             thresholds = np.column_stack([threshold for threshold, _ in answers])
@@ -126,7 +126,10 @@ def _ratio_posteriors(
     trials, largest = Posterior(scores, weights, law=law), weights.max(axis=1)
     for weight in ratio.test_weights(ratio.read(target, None), confidence is not None):
         yield Posterior.assemble(
-            trials.order, trials.tails, relative_test_weight(weight, largest), law
+            trials.candidates,
+            trials.terms,
+            trials.weighted.tails,
+            relative_test_weight(weight, largest),
         )
 
 

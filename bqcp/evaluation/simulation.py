@@ -10,11 +10,13 @@ from bqcp.evaluation.agreement import CoverageCheck, short_of
 from bqcp.evaluation.designs import WeightedDesign, WeightedTrials
 from bqcp.inputs.arrays import Floats, Seed, as_count, as_vector, require_fits, row_blocks
 from bqcp.inputs.errors import InputError
+from bqcp.posterior.base import Terms
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.predictive import PredictiveLaw
 from bqcp.posterior.levels import as_confidence, as_fraction
+from bqcp.posterior.masses.laws import as_law
 from bqcp.posterior.masses.order import SortedScores
-from bqcp.posterior.posterior import Posterior, as_law
+from bqcp.posterior.posterior import Posterior
 from bqcp.predictors.answers import Question
 from bqcp.predictors.base import ConformalPredictor
 from bqcp.weighting.density_ratio import DensityRatio
@@ -189,9 +191,11 @@ def _run(
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats, list[bool]]:
     sample = sampler.draw(trials, rng)
-    posterior = Posterior.assemble(SortedScores.stacked(np.sort(sample.scores.astype(np.float64))))
+    posterior = Posterior.assemble(
+        SortedScores.stacked(np.sort(sample.scores.astype(np.float64))), Terms()
+    )
     if rule is None:
-        thresholds = posterior.score_at(posterior.rank(alpha, confidence))
+        thresholds = posterior.threshold_at(posterior.rank(alpha, confidence))
     else:
         answer = rule(posterior.scores.reshape(trials, -1))
         thresholds = as_vector(answer, "The rule's thresholds", allow_infinite=True)

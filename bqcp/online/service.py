@@ -18,10 +18,9 @@ from bqcp.online.pending import PendingRows, Rows, as_tickets, select
 from bqcp.online.recent import RecentRows
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw
-from bqcp.posterior.levels import as_confidence, as_fraction
+from bqcp.posterior.levels import as_confidence, as_fraction, describe_level
 from bqcp.posterior.masses.weights import effective_sample_size
 from bqcp.posterior.planning import required_calibration_size
-from bqcp.posterior.posterior import describe_level
 from bqcp.predictors.classes import class_codes
 from bqcp.predictors.classifier import ConformalClassifier
 from bqcp.predictors.regressor import ConformalRegressor

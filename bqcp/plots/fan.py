@@ -6,6 +6,7 @@ from matplotlib.ticker import EngFormatter
 
 from bqcp.inputs.arrays import as_count
 from bqcp.plots import style
+from bqcp.posterior.base import Terms
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.planning import required_calibration_size
@@ -30,7 +31,7 @@ def calibration_fan(
     steps = np.unique(np.geomspace(alpha * least, alpha * least * 1000, 100).round())
     sizes = np.ceil(steps / alpha - 1e-9).astype(np.intp) - 1
     # The law depends on the number of scores alone, so one stand-in score serves every size.
-    batch = Posterior.assemble(SortedScores(np.zeros(1), 0 * sizes, sizes), kind="exact")
+    batch = Posterior.assemble(SortedScores(np.zeros(1), 0 * sizes, sizes), Terms(kind="exact"))
     law = batch.coverage(alpha)
 
     ax = style.styled(ax, "calibration points", "realized coverage")

@@ -38,7 +38,7 @@ def quadrature(
     alpha, confidence = checked_levels(posterior, alpha, confidence)
     draws, generator = as_count(draws, "draws", 0), np.random.default_rng(rng)
     ranks = np.unique(np.linspace(1, posterior.n, MOST_STEPS).round().astype(np.intp))
-    scores = np.append(posterior.score_at(ranks), np.inf)
+    scores = np.append(posterior.threshold_at(ranks), np.inf)
     ax = style.styled(ax, "share of scores covered", "score")
     position = with_infinity(ax.yaxis, scores)
     heights = position(np.append(scores[0], scores))

@@ -53,6 +53,11 @@ def as_fraction(value: Any, name: str, bound: float = 1.0) -> float:
     return level
 
 
+def describe_level(alpha: float, confidence: float | None) -> str:
+    """The levels as a user would pass them."""
+    return f"alpha={alpha:g}" + ("" if confidence is None else f" with {confidence=:g}")
+
+
 def allowed_weight(alpha: float, total: Floats) -> Floats:
     """The weight that may lie above a threshold: ``alpha * total``.
 

@@ -79,13 +79,15 @@ class Question:
     def _ask(self, batch: Batch, pooled: Posterior | None) -> Columns:
         posterior = batch.posterior
         rank = posterior.rank(self.alphas, self.confidence).reshape(-1, len(self.alphas))
-        threshold = posterior.score_at(rank)
-        short = rank > posterior.order.sizes[:, None]
+        threshold = posterior.threshold_at(rank)
+        short = rank > posterior.candidates.sizes[:, None]
         fallback = np.zeros_like(short)
         if batch.largest_nearby is not None and pooled is not None and short.any():
             rows = np.flatnonzero(short.any(axis=1))
             pooled_rank = pooled.rank(self.alphas, self.confidence)
-            wider = np.maximum(batch.largest_nearby(rows)[:, None], pooled.score_at(pooled_rank))
+            wider = np.maximum(
+                batch.largest_nearby(rows)[:, None], pooled.threshold_at(pooled_rank)
+            )
             threshold[rows] = np.where(short[rows], wider, threshold[rows])
             fallback, short = short & (pooled_rank <= pooled.n), short & (pooled_rank > pooled.n)
         columns = {"threshold": threshold, "short": short, "fallback": fallback}

@@ -9,7 +9,8 @@ from bqcp.inputs.arrays import Floats, Seed, require_fits
 from bqcp.inputs.columns import column_names
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.levels import as_alphas, as_confidence
-from bqcp.posterior.posterior import Posterior, as_law
+from bqcp.posterior.masses.laws import as_law
+from bqcp.posterior.posterior import Posterior
 from bqcp.predictors.answers import KINDS, Columns, Question
 from bqcp.predictors.estimator import Estimator
 from bqcp.weighting.base import BoundWeighting, Calibration, Context

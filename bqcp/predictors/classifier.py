@@ -10,8 +10,9 @@ from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_fits, require_
 from bqcp.inputs.columns import column_names, in_known_order
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.hashing import row_uniforms
+from bqcp.posterior.base import Terms
 from bqcp.posterior.masses.order import SortedScores
-from bqcp.posterior.posterior import Posterior, as_law
+from bqcp.posterior.posterior import Posterior
 from bqcp.predictors.answers import Columns
 from bqcp.predictors.base import ConformalPredictor
 from bqcp.predictors.classes import class_codes, in_class_order, infer_classes
@@ -158,7 +159,7 @@ class ConformalClassifier(ConformalPredictor):
             return super()._bind(scores, context, seed)
         order = SortedScores.grouped(scores, context, len(self.classes_))
         self._shared = Posterior.assemble(
-            order, law=as_law(self.law), labels=self.classes_.tolist()
+            order, Terms(self.law, labels=tuple(self.classes_.tolist()))
         )
         self._bound = self._pooled = None
         self.scores_, self.context_, self.seed_ = scores, context, seed

@@ -11,11 +11,13 @@ import numpy as np
 
 from bqcp.inputs.arrays import Floats, Seed, require_fits
 from bqcp.inputs.errors import InputError, warn
+from bqcp.posterior.base import Terms
 from bqcp.posterior.levels import as_alphas, as_confidence
 from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.posterior import Posterior
 from bqcp.posterior.risk.curves import Steps
 from bqcp.posterior.risk.posterior import RiskPosterior
+from bqcp.posterior.risk.search import RiskSearch
 from bqcp.predictors.base import ConformalPredictor
 from bqcp.scores.losses import StepLosses
 from bqcp.weighting.base import Batch
@@ -80,22 +82,19 @@ class WeightedLosses:
         return np.concatenate([solve(numbers[entry]) for entry in used])[which]
 
     def _risk(self, numbers: Posterior) -> RiskPosterior:
-        curves, tails, size = self.curves, numbers.tails, len(self.losses)
+        curves, tails, size = self.curves, numbers.weighted.tails, len(self.losses)
         if not _share_rows(numbers):
-            entries = len(numbers.test_weights)
+            entries = len(numbers.weighted.test_weight)
             require_fits(8 * entries * size, "The weights", "Ask for fewer rows of context.")
             weights = np.zeros((entries, size))
             for entry, row in enumerate(weights):
-                row[numbers.order.of(entry).astype(np.intp)] = tails.of(entry)
+                row[numbers.candidates.of(entry).astype(np.intp)] = tails.of(entry)
             tails = RowTails(weights)
-        elif len(used := numbers.order.of(0)) < size:
+        elif len(used := numbers.candidates.of(0)) < size:
             curves = Steps(self.losses[used.astype(np.intp)], self.losses.bound)
         return RiskPosterior.assemble(
-            curves,
-            tails,
-            numbers.test_weights,
-            numbers.law,
-            kind="approximate" if numbers.kind == "approximate" else "at least",
+            RiskSearch(curves, tails, numbers.weighted.test_weight),
+            Terms(numbers.law, "approximate" if numbers.kind == "approximate" else "at least"),
             single=not numbers.shape,
         )
 
@@ -106,5 +105,5 @@ class WeightedLosses:
 
 def _share_rows(numbers: Posterior) -> bool:
     """Whether every entry of a batch uses the same calibration rows, and at least one."""
-    starts, sizes = numbers.order.starts, numbers.order.sizes
+    starts, sizes = numbers.candidates.starts, numbers.candidates.sizes
     return bool(sizes[0] and (starts == starts[0]).all() and (sizes == sizes[0]).all())

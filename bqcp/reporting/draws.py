@@ -17,7 +17,7 @@ CHAINS = 4
 
 
 def as_dataset(
-    posterior: Posterior | RiskPosterior,
+    posterior: Any,
     alpha: Any,
     confidence: float | None,
     draws: int,

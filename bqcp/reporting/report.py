@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bqcp.inputs.errors import InputError
+from bqcp.reporting.findings.gather import of_posterior
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.record import as_json, as_record
 from bqcp.reporting.sections.statement import headline
@@ -75,3 +76,7 @@ class Report:
         from bqcp.reporting.page import as_article
 
         return as_article(self._findings)
+
+
+def report_on_posterior(posterior: Any, alpha: Any, confidence: Any, margin: Any) -> Report:
+    return Report(of_posterior(posterior, alpha, confidence, margin))

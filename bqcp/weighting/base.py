@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, Ints, row_blocks
 from bqcp.inputs.errors import InputError
-from bqcp.posterior.posterior import Posterior, weight_shortage
+from bqcp.posterior.base import weight_shortage
+from bqcp.posterior.posterior import Posterior
 
 Context: TypeAlias = NDArray[Any]
 """One row for each point: its group, ratio, time or place."""
@@ -62,9 +63,9 @@ class BoundWeighting:
         """One job's posteriors, a few at a time."""
         yield Batch(slice(None), self.posterior(context, confident))
 
-    def shortage(self, context: Context, rows: Ints, alpha: float, confidence: float | None) -> str:
+    def shortage(self, context: Context, rows: Ints, alpha: float, confidence: float | None) -> Any:
         """Say why these rows' thresholds are infinite."""
-        return weight_shortage(f" in {len(rows):,} of {len(context):,} rows", alpha, confidence)
+        return weight_shortage(f" in {len(rows):,} of {len(context):,} rows", alpha, confidence, 1)
 
     def fallback_advice(self, count: int, rows: int, alpha: float, confidence: float | None) -> str:
         """A warning for `count` fallbacks among `rows`, or "" if that is nothing unusual."""

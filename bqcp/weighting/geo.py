@@ -14,10 +14,12 @@ from bqcp.inputs.arrays import Floats, Ints, as_count, require_fits
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.hashing import row_uniforms
 from bqcp.inputs.labels import listed
+from bqcp.posterior.base import Terms
+from bqcp.posterior.levels import describe_level
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.planning import required_calibration_size
-from bqcp.posterior.posterior import Posterior, describe_level
+from bqcp.posterior.posterior import Posterior
 from bqcp.weighting.base import JOB_ROWS, Batch, BoundWeighting, Calibration, Context, required
 from bqcp.weighting.coordinates import arc_squares, as_coordinates, on_the_globe
 from bqcp.weighting.kernels import KERNELS
@@ -228,10 +230,9 @@ class BoundKernel(BoundWeighting):
         dropped = 0 if kernel.compact else TRUNCATION * (1 - len(near) / len(self.scores))
         return Posterior.assemble(
             SortedScores.shared(self.scores[near], len(rows)),
+            Terms(self.law, "approximate"),
             RowTails(weights, fill),
             centres.test_weights[rows] + dropped,
-            self.law,
-            kind="approximate",
         )
 
     def _exponents(

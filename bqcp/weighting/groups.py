@@ -8,6 +8,7 @@ import numpy as np
 
 from bqcp.inputs.arrays import Ints
 from bqcp.inputs.labels import as_labels, encode, sorted_codes
+from bqcp.posterior.base import Terms
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.posterior import Posterior
 from bqcp.weighting.base import Batch, BoundWeighting, Calibration, Context, required
@@ -50,13 +51,13 @@ class BoundGroups(BoundWeighting):
         self.positions = {label: code for code, label in enumerate(labels)}
         # Unseen labels get the code -1, which picks a last group that is empty.
         order = SortedScores.grouped(calibration.scores, codes, len(labels) + 1)
-        self.groups = Posterior.assemble(order, labels=[*labels, None])
+        self.groups = Posterior.assemble(order, Terms(labels=(*labels, None)))
 
     def posterior(self, context: Context | None, confident: bool) -> Posterior:
         if context is None:
             return self.groups[:-1]
-        order = self.groups.order.take(encode(context, self.positions, "context"))
-        return Posterior.assemble(order, labels=context.tolist())
+        order = self.groups.candidates.take(encode(context, self.positions, "context"))
+        return Posterior.assemble(order, Terms(labels=tuple(context.tolist())))
 
     def jobs(self, context: Context) -> list[Ints | slice]:
         return [slice(None)]
@@ -64,11 +65,13 @@ class BoundGroups(BoundWeighting):
     def batches(self, context: Context, confident: bool) -> Iterator[Batch]:
         codes = encode(context, self.positions, "context")
         if len(codes) * 16 < len(self.positions):
-            few = Posterior.assemble(self.groups.order.take(codes), kind=self.groups.kind)
+            few = Posterior.assemble(
+                self.groups.candidates.take(codes), Terms(kind=self.groups.kind)
+            )
             yield Batch(slice(None), few)
         else:
             yield Batch(slice(None), self.groups, codes)
 
-    def shortage(self, context: Context, rows: Ints, alpha: float, confidence: float | None) -> str:
+    def shortage(self, context: Context, rows: Ints, alpha: float, confidence: float | None) -> Any:
         short = self.posterior(context[rows], confident=False)
         return short.shortage(np.arange(len(rows)), alpha, confidence)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, row_blocks
+from bqcp.posterior.base import Terms
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.weights import relative_test_weight
 from bqcp.posterior.posterior import Posterior
@@ -38,10 +39,9 @@ class SharedWeights(BoundWeighting):
     def _with_test_weights(self, weights: Floats, confident: bool) -> Posterior:
         copies = np.zeros(weights.size, dtype=np.intp)
         return Posterior.assemble(
-            self.template.order.take(copies),
-            self.template.tails.take(copies),
+            self.template.candidates.take(copies),
+            Terms(self.template.law, self.kind(confident)),
+            self.template.weighted.tails.take(copies),
             relative_test_weight(weights, self.scale),
-            self.template.law,
-            kind=self.kind(confident),
             single=weights.ndim == 0,
         )

@@ -40,7 +40,7 @@ def test_miscoverage_gives_the_thresholds_of_posterior(seed, law, confidence):
     weights = [None, rng.integers(1, 4, n), rng.lognormal(size=(3, n)) * (rng.random(n) < 0.8)]
     options = {"weights": weights[seed % 3], "test_weight": [None, 2, 1][seed % 3], "law": law}
     post = Posterior(scores, **options)
-    expected = post.score_at(post.rank(alphas, confidence))
+    expected = post.threshold_at(post.rank(alphas, confidence))
     grid = np.append(-99, np.unique(scores))
     for risk in (
         RiskPosterior(miscoverage_loss(scores), **options),

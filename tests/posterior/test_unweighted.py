@@ -16,7 +16,7 @@ levels = st.integers(1, 999).map(lambda k: k / 1000)
 
 
 def quiet_threshold(post, alpha, confidence=None):
-    return post.score_at(post.rank(alpha, confidence))
+    return post.threshold_at(post.rank(alpha, confidence))
 
 
 def every_size(largest):

@@ -1,7 +1,6 @@
 """The sorted scores behind each posterior of a batch."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -76,30 +75,6 @@ class SortedScores:
 
     def take(self, rows: Ints) -> "SortedScores":
         return SortedScores(self.values, self.starts[rows], self.sizes[rows])
-
-
-class LazilySorted(SortedScores):
-    """One row that is sorted only once a second score is asked for.
-
-    The usual job needs one threshold, and selecting that is five times faster than a sort.
-    """
-
-    def __init__(self, scores: Floats) -> None:
-        starts, sizes = np.zeros(1, np.intp), np.array([len(scores)])
-        vars(self).update(starts=starts, sizes=sizes, unsorted=scores.copy(), selected={})
-
-    @cached_property
-    def values(self) -> Floats:
-        return np.sort(vars(self)["unsorted"])
-
-    def at(self, rows: Ints, rank: Ints) -> Floats:
-        selected = vars(self)["selected"]
-        if rank.size == rows.size == 1 and 1 <= (k := rank.item()) <= self.sizes[0]:
-            if not selected and "values" not in vars(self):
-                selected[k] = np.partition(vars(self)["unsorted"], k - 1)[k - 1]
-            if k in selected:
-                return np.full(np.broadcast(rows, rank).shape, selected[k])
-        return super().at(rows, rank)
 
 
 def as_threshold_columns(threshold: Any, shape: tuple[int, ...]) -> tuple[Floats, tuple[int, ...]]:

@@ -123,13 +123,21 @@ class Function:
 
 
 class Steps:
-    """A `StepLosses`, searched at -inf and at each of its points."""
+    """A `StepLosses`, searched at -inf and at each of its points.
 
-    def __init__(self, losses: Any, bound: float) -> None:
-        sets = losses.sets or 1
-        self.shape: tuple[int, ...] = (sets,) if losses.sets else ()
-        self.size, self.bound = len(losses) // sets, bound
-        self.divisors = losses.divisors.reshape(sets, self.size)
+    With `sizes`, its rows are consecutive sets of those sizes; short sets end in losses of 0.
+    """
+
+    def __init__(self, losses: Any, bound: float, sizes: Ints | None = None) -> None:
+        self.shape: tuple[int, ...] = (losses.sets,) if losses.sets else ()
+        if sizes is None:
+            sizes = np.full(losses.sets or 1, len(losses) // (losses.sets or 1))
+        else:
+            self.shape = sizes.shape
+        sets, self.size, self.bound = len(sizes), int(sizes.max()), bound
+        set_of_row, firsts = np.repeat(np.arange(sets), sizes), np.cumsum(sizes) - sizes
+        self.divisors = np.ones((sets, self.size))
+        self.divisors[np.arange(self.size) < sizes[:, None]] = losses.divisors
 
         owners = np.repeat(np.arange(len(losses)), losses.counts)
         worst = (
@@ -141,22 +149,22 @@ class Steps:
         order = np.argsort(losses.points)
         if sets > 1:
             # NumPy's stable sort is a radix sort on small integer types.
-            codes = (owners // self.size).astype(np.min_scalar_type(sets))
+            codes = set_of_row[owners].astype(np.min_scalar_type(sets))
             order = order[np.argsort(codes[order], kind="stable")]
-            owners %= self.size
+            owners -= firsts[codes]
         self.owners: Ints = owners[order]
         self.drops: Floats | None = None if losses.drops is None else losses.drops[order]
 
         # Each set's points, led by -inf. Only the last of equal points is a candidate.
-        counts = losses.counts.reshape(sets, -1).sum(axis=1)
+        counts = np.bincount(set_of_row, losses.counts, sets).astype(np.intp)
         self.stops = np.cumsum(counts)
         points = np.insert(losses.points[order], self.stops - counts, -np.inf)
         last = np.append(points[1:] != points[:-1], True)
         last[self.stops + np.arange(sets)] = True
         self.places = np.flatnonzero(last)
         ends = np.searchsorted(self.places, self.stops + np.arange(sets), side="right")
-        sizes = np.diff(ends, prepend=0)
-        self.candidates = SortedScores(points[last], ends - sizes, sizes)
+        distinct = np.diff(ends, prepend=0)
+        self.candidates = SortedScores(points[last], ends - distinct, distinct)
 
     def at_rank(self, sets: Ints, rank: Ints) -> Floats:
         starts, stops = (

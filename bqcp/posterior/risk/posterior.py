@@ -1,35 +1,32 @@
 """The posterior over the risk of any bounded loss that falls as the threshold rises."""
 
+from collections.abc import Iterator
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 
-from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_fits
-from bqcp.inputs.errors import InputError, warn
+from bqcp.inputs.arrays import Bools, Floats, Ints, require_fits
+from bqcp.inputs.errors import CalibrationWarning, InputError
 from bqcp.inputs.labels import listed
+from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.distributions.thresholds import LARGEST
-from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction
-from bqcp.posterior.masses.laws import Law, Masses, Weighted, as_law
+from bqcp.posterior.levels import as_alphas, as_fraction, describe_level
+from bqcp.posterior.masses.laws import Masses, Weighted
 from bqcp.posterior.masses.order import as_threshold_columns
-from bqcp.posterior.masses.tails import Tails, tails_of
+from bqcp.posterior.masses.tails import tails_of
 from bqcp.posterior.masses.weights import rescaled
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.planning import required_calibration_size
-from bqcp.posterior.posterior import describe_level
-from bqcp.posterior.risk.curves import Curves, as_curves
+from bqcp.posterior.quantity import RISK
+from bqcp.posterior.risk.curves import as_curves
 from bqcp.posterior.risk.rcps import INEQUALITIES
 from bqcp.posterior.risk.search import RiskSearch
 
-if TYPE_CHECKING:
-    import xarray
 
-    from bqcp.reporting.report import Report
-
-
-class RiskPosterior:
+class RiskPosterior(BasePosterior):
     """What n calibration losses say about the risk, the expected loss, at each threshold.
 
     The risk is at most L+, the average of the n losses and the `bound` under the n + 1 gap masses
@@ -61,13 +58,8 @@ class RiskPosterior:
     44%
     """
 
+    quantity = RISK
     search: RiskSearch
-    law: str
-    shape: tuple[int, ...]
-    """``()`` for one posterior, ``(m,)`` for a batch."""
-    _stated_kind: Kind | None
-    _weighted: Weighted
-    _law: Law
 
     def __init__(
         self,
@@ -89,66 +81,27 @@ class RiskPosterior:
         shape = curves.shape or test.shape
         rows = shape[0] if shape else 1
         tails = tails_of(scaled, np.full(rows, curves.size))
-        self._store(curves, tails, np.broadcast_to(test, rows), law, shape, None)
+        self._store(RiskSearch(curves, tails, np.broadcast_to(test, rows)), Terms(law), shape)
 
     @classmethod
-    def assemble(
-        cls,
-        curves: Curves,
-        tails: Tails,
-        test_weights: Floats,
-        law: str,
-        *,
-        kind: Kind | None = None,
-        single: bool = False,
-    ) -> Self:
-        """A batch from parts that are already checked, with weights in the order of the rows."""
+    def assemble(cls, search: RiskSearch, terms: Terms, single: bool = False) -> Self:
+        """A batch from parts that are already checked."""
         posterior = cls.__new__(cls)
-        posterior._store(
-            curves, tails, test_weights, law, () if single else test_weights.shape, kind
-        )
+        posterior._store(search, terms, () if single else search.rows.shape)
         return posterior
 
-    def _store(
-        self,
-        curves: Curves,
-        tails: Tails,
-        test_weights: Floats,
-        law: str,
-        shape: tuple[int, ...],
-        kind: Kind | None,
-        sets: Ints | None = None,
-    ) -> None:
-        search, sizes = (
-            RiskSearch(curves, tails, test_weights, sets),
-            np.full(len(test_weights), curves.size),
-        )
-        weighted = Weighted(tails, sizes, test_weights, search.tail_unit)
-        vars(self).update(_weighted=weighted, _law=weighted.law(as_law(law)))
-        vars(self).update(search=search, law=law, shape=shape, _stated_kind=kind)
+    def _store(self, search: RiskSearch, terms: Terms, shape: tuple[int, ...]) -> None:
+        weighted = Weighted(search.tails, search.sizes, search.test_weight, search.tail_unit)
+        vars(self).update(search=search, candidates=search.candidates, bound=search.curves.bound)
+        vars(self).update(weighted=weighted, terms=terms, shape=shape)
 
     # Thresholds
-
-    def threshold(self, alpha: Any = 0.1, confidence: float | None = None) -> Any:
-        """The smallest candidate whose risk is at most alpha, which may be anything below `bound`.
-
-        Without `confidence` that holds on average, which is conformal risk control. With it,
-        P(L+ <= alpha) is at least `confidence`: Snell and Griffiths' HPD rule. Where no candidate
-        qualifies the threshold is +inf, with a `CalibrationWarning`.
-        """
-        return self._announced(self.rank(alpha, confidence), alpha, confidence)
 
     def rcps_threshold(
         self, alpha: Any = 0.1, confidence: float = 0.95, inequality: str = "hoeffding_bentkus"
     ) -> Any:
         """The baseline: where "hoeffding" or "hoeffding_bentkus" bounds the risk by alpha."""
         return self._announced(self.rcps_rank(alpha, confidence, inequality), alpha, confidence)
-
-    def rank(self, alpha: Any = 0.1, confidence: float | None = None) -> Any:
-        """The threshold's position among the candidates, from 1. One past the last is +inf."""
-        alphas, confidence = as_alphas(alpha, self.bound), as_confidence(confidence)
-        ranks = [self._rank(one, confidence) for one in alphas.ravel().tolist()]
-        return self._shaped(np.stack(ranks, axis=1), alphas.shape)
 
     def rcps_rank(self, alpha: Any, confidence: float, inequality: str) -> Any:
         """The position of `rcps_threshold`."""
@@ -158,25 +111,23 @@ class RiskPosterior:
             raise InputError(
                 f"inequality must be one of {names}, not {inequality!r}.", field="inequality"
             )
-        if not self._weighted.equal or (self.search.tails.total != self.n).any():
+        if not self.weighted.equal or (self.search.tails.total != self.search.width).any():
             raise InputError(
                 "RCPS has no guarantee under weights.", "Leave them out, or use threshold."
             )
 
         def passes(share: float, _: Ints, losses: Floats) -> Bools:
             return (
-                INEQUALITIES[inequality](losses.mean(axis=1) / self.bound, self.n, share) <= delta
+                INEQUALITIES[inequality](losses.mean(axis=1) / self.bound, self.search.width, share)
+                <= delta
             )
 
         rules = [partial(passes, one / self.bound) for one in alphas.ravel().tolist()]
         ranks = [self.search.first(rule, self.search.rows) for rule in rules]
         return self._shaped(np.stack(ranks, axis=1), alphas.shape)
 
-    def threshold_at(self, rank: Any) -> Any:
-        """The candidate at each `rank`, in the shape that `RiskPosterior.rank` returns."""
-        rows = self.search.rows[:, None]
-        found = self.search.candidates.at(rows, np.reshape(rank, (len(rows), -1)))
-        return found.reshape(np.shape(rank))[()]
+    def falls_short(self, rank: Any) -> Bools:
+        return np.reshape(self.threshold_at(rank) == np.inf, (len(self._rows), -1))
 
     # At a threshold
 
@@ -189,7 +140,12 @@ class RiskPosterior:
         columns, last = as_threshold_columns(threshold, self.shape)
         share = 0.1 if alpha is None else as_fraction(alpha, "alpha", self.bound) / self.bound
         mixtures = partial(self._mixtures, self._law.masses(share), columns.copy())
-        return AverageLaw(mixtures, self.n + 1, self.shape + last, self.kind, "risk")
+        return AverageLaw(mixtures, self.search.width + 1, self.shape + last, self.kind, "risk")
+
+    law_at = risk
+
+    def law_under(self, alpha: float, confidence: float | None) -> AverageLaw:
+        return self.risk(self.threshold_at(self.rank(alpha, confidence)), alpha)
 
     def losses(self, threshold: Any) -> Floats:
         """The calibration losses at `threshold`, with the n rows as the last axis.
@@ -197,48 +153,16 @@ class RiskPosterior:
         Between a table's thresholds they are those of the one below; before its first, `bound`.
         """
         columns, last = as_threshold_columns(threshold, self.shape)
-        require_fits(columns.size * self.n, "The losses", "Pass fewer thresholds.")
-        sets = np.repeat(self.search.sets, columns.shape[1])
-        return self.search.curves.at(sets, columns.reshape(-1)).reshape(*self.shape, *last, -1)
-
-    # For other readers
-
-    def report(
-        self, alpha: float = 0.1, confidence: float = 0.95, *, margin: float | None = None
-    ) -> "Report":
-        """What this calibration set supports, to print, show or save.
-
-        `margin` asks how many points would keep risk that close to its target.
-        """
-        from bqcp.reporting.findings.gather import of_posterior
-        from bqcp.reporting.report import Report
-
-        return Report(of_posterior(self, alpha, confidence, margin))
-
-    def to_arviz(
-        self,
-        alpha: Any = 0.1,
-        confidence: float | None = None,
-        *,
-        draws: int = 1000,
-        labels: Any = None,
-        rng: Seed = None,
-    ) -> "xarray.Dataset":
-        """Draws of `risk`, the bound L+ at the threshold, as in `Posterior.to_arviz`."""
-        from bqcp.reporting.draws import as_dataset
-
-        return as_dataset(self, alpha, confidence, draws, labels, rng)
+        require_fits(columns.size * self.search.width, "The losses", "Pass fewer thresholds.")
+        losses = self.search.losses_at(np.repeat(self._rows, columns.shape[1]), columns.reshape(-1))
+        return losses.reshape(*self.shape, *last, self.search.width)
 
     # What it is made of
 
     @property
-    def n(self) -> int:
-        """The number of calibration rows."""
-        return self.search.curves.size
-
-    @property
-    def bound(self) -> float:
-        return self.search.curves.bound
+    def n(self) -> Any:
+        """The number of calibration rows; for groups, of each."""
+        return self.search.width if self.labels is None else super().n
 
     @property
     def thresholds(self) -> Floats:
@@ -246,54 +170,53 @@ class RiskPosterior:
         return self.search.candidates.padded()
 
     @property
-    def n_eff(self) -> Any:
-        """Kish's effective sample size over all n + 1 weights: n + 1 when they are equal."""
-        return self._shaped(self._weighted.n_eff)
-
-    @property
     def kind(self) -> Kind:
         """The statement made: "at least" as safe as stated, or "approximate" (unequal weights)."""
-        return self._stated_kind or ("at least" if self._weighted.equal else "approximate")
+        return self.terms.kind or ("at least" if self.weighted.equal else "approximate")
 
-    def shortage(self, rows: Ints, alpha: float, confidence: float | None) -> str:
-        """Say why the thresholds of these rows of the batch are infinite."""
+    def landmarks(self, most: int) -> Floats:
+        """A few of the finite candidates, evenly spread by rank."""
+        finite = self.thresholds[np.isfinite(self.thresholds)]
+        places = np.linspace(0, len(finite) - 1, min(most, len(finite)))
+        return np.unique(finite[places.astype(np.intp)])
+
+    def arrays(self) -> Iterator[Any]:
+        # The losses may be a function, so a few cuts stand in for them.
+        yield from (self.thresholds, self.bound, *map(self.losses, self.landmarks(16)))
+        yield from super().arrays()
+
+    def shortage(self, rows: Ints, alpha: float, confidence: float | None) -> CalibrationWarning:
+        needed, row = required_calibration_size(alpha / self.bound, confidence), rows[:1]
+        if self.labels is not None and self.search.sizes[rows].max() < needed:
+            return super().shortage(rows, alpha, confidence)
         where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
-        needed = required_calibration_size(alpha / self.bound, confidence)
-        search, row = self.search, rows[:1]
-        finite = np.maximum(search.candidates.count(row, np.array([LARGEST])), 1)
-        least = search.curves.at_rank(search.sets[row], finite).mean()
-        if not self._weighted.equal:
+        if self.labels is not None:
+            where = f" for {listed(list(dict.fromkeys(self.labels[one] for one in rows)))}"
+        if not self.weighted.equal:
             remedy = "Use more calibration points, flatter weights or larger thresholds."
-        elif (size := int(search.tails.total[row[0]])) < needed:
+        elif (size := int(self.weighted.tails.total[row[0]])) < needed:
             remedy = f"That needs {needed} calibration points, and there are {size}."
         else:
-            remedy = f"The mean loss at the largest is {least:.3g}: use more calibration points" + (
-                " or larger thresholds." if least > 0 else "."
-            )
-        return (
-            f"The threshold is infinite{where}: no candidate qualifies at "
-            f"{describe_level(alpha, confidence)}. {remedy}"
+            finite = np.maximum(self.candidates.count(row, np.array([LARGEST])), 1)
+            least = self.search.losses_at_rank(row, finite).sum() / size
+            remedy = f"The mean loss at the largest is {least:.3g}: use more calibration points"
+            remedy += " or larger thresholds." if least > 0 else "."
+        level = describe_level(alpha, confidence)
+        return CalibrationWarning(
+            f"The threshold is infinite{where}: no candidate qualifies at {level}.", remedy
         )
 
-    def __getitem__(self, index: Any) -> Self:
-        """One posterior of a batch, or a smaller batch, by position."""
-        if not self.shape:
-            raise TypeError("Only a batch of posteriors can be indexed.")
-        whole, part = self.search, type(self).__new__(type(self))
-        rows = np.atleast_1d(whole.rows[index])
-        tails, test = whole.tails.take(rows), whole.test_weight[rows]
-        shape = () if isinstance(index, int | np.integer) else rows.shape
-        part._store(whole.curves, tails, test, self.law, shape, self._stated_kind, whole.sets[rows])
-        return part
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError("A RiskPosterior is immutable; make a new one.")
-
     def __repr__(self) -> str:
-        size = f"batch={self.shape[0]}" if self.shape else f"n={self.n}, n_eff={self.n_eff:.1f}"
-        return f"RiskPosterior({size}, bound={self.bound:g}, law={self.law!r}, kind={self.kind!r})"
+        about = f"bound={self.bound:g}, law={self.law!r}, kind={self.kind!r}"
+        return f"RiskPosterior({self._describe_size()}, {about})"
 
-    def _rank(self, alpha: float, confidence: float | None) -> Ints:
+    def _take(self, rows: Ints, single: bool) -> Self:
+        whole = self.search
+        tails, test = whole.tails.take(rows), whole.test_weight[rows]
+        part = RiskSearch(whole.curves, tails, test, whole.sets[rows])
+        return self.assemble(part, self.terms.take(rows), single)
+
+    def _search(self, alpha: float, confidence: float | None) -> Ints:
         if confidence is None:
             return self.search.mean_rank(alpha, self.search.test_weight)
         laws = self._law.deciding(alpha / self.bound, confidence)
@@ -301,18 +224,7 @@ class RiskPosterior:
             np.maximum, [self.search.confidence_rank(one, alpha, confidence) for one in laws]
         )
 
-    def _announced(self, rank: Any, alpha: Any, confidence: float | None) -> Any:
-        thresholds = self.threshold_at(rank)
-        short = np.reshape(thresholds, (len(self.search.rows), -1)) == np.inf
-        if short.any():
-            failed = as_alphas(alpha, self.bound).reshape(-1)[short.any(axis=0)]
-            warn(self.shortage(np.flatnonzero(short.any(axis=1)), failed.min(), confidence))
-        return thresholds
-
     def _mixtures(self, masses: Masses, columns: Floats, entries: Ints) -> Mixture:
         rows = entries // columns.shape[1]
-        losses = self.search.curves.at(self.search.sets[rows], columns.reshape(-1)[entries])
+        losses = self.search.losses_at(rows, columns.reshape(-1)[entries])
         return self.search.mixture(masses, rows, losses).pooled()
-
-    def _shaped(self, values: np.ndarray, last: tuple[int, ...] = ()) -> Any:
-        return values.reshape(self.shape + last)[()]

@@ -9,7 +9,7 @@ from bqcp.posterior.distributions.average import CELLS
 from bqcp.posterior.levels import allowed_weight, is_confident
 from bqcp.posterior.masses.laws import Masses
 from bqcp.posterior.masses.scaled import Scaled
-from bqcp.posterior.masses.tails import RowTails, Tails
+from bqcp.posterior.masses.tails import EqualTails, RowTails, Tails
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import fill_rising, first_true, first_true_at
 from bqcp.posterior.risk.curves import Curves
@@ -29,6 +29,16 @@ class RiskSearch:
         own = self.rows if curves.shape else np.zeros_like(self.rows)
         self.sets = own if sets is None else sets
         self.candidates = curves.candidates.take(self.sets)
+        self.sizes = (
+            tails.sizes if isinstance(tails, EqualTails) else np.full_like(own, curves.size)
+        )
+        self.width = int(self.sizes.max())
+
+    def losses_at_rank(self, rows: Ints, rank: Ints) -> Floats:
+        return self.curves.at_rank(self.sets[rows], rank)[:, : self.width]
+
+    def losses_at(self, rows: Ints, thresholds: Floats) -> Floats:
+        return self.curves.at(self.sets[rows], thresholds)[:, : self.width]
 
     def mean_rank(self, alpha: float, test_weight: Floats) -> Ints:
         """Conformal risk control: the weighted mean loss, the bound included, is at most alpha."""
@@ -55,10 +65,10 @@ class RiskSearch:
 
         def search(block: slice) -> Ints:
             def holds(which: Ints, rank: Ints) -> Bools:
-                return rule(some[which], self.curves.at_rank(sets[which], rank))
+                return rule(some[which], self.losses_at_rank(some[which], rank))
 
             some = rows[block]
-            sets, infinite = self.sets[some], self.candidates.sizes[some] + 1
+            infinite = self.candidates.sizes[some] + 1
             if guess is None:
                 return first_true(holds, 1, infinite)
             return first_true_at(holds, infinite, guess[some])
@@ -67,7 +77,7 @@ class RiskSearch:
 
     def mixture(self, masses: Masses, rows: Ints, losses: Floats) -> Mixture:
         """L+: the losses, and the bound in the last gap, averaged under `masses`."""
-        values = np.empty((len(rows), self.curves.size + 1))
+        values = np.empty((len(rows), self.width + 1))
         values[:, :-1], values[:, -1] = losses, self.curves.bound
         return masses.mixture(rows, values)
 
@@ -79,7 +89,7 @@ class RiskSearch:
         for block in row_blocks(len(self.rows), self.curves.size, CELLS):
             rows, test = self.rows[block], test_weight[block]
             before, losses = (
-                self.curves.at_rank(self.sets[rows], at) / bound
+                self.losses_at_rank(rows, at) / bound
                 for at in (np.maximum(rank[block] - 1, 1), rank[block])
             )
             weights = self.tails.dense(rows)

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import platform
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,8 @@ import scipy
 
 import bqcp
 from bqcp.inputs.labels import factorize
-from bqcp.posterior.masses.tails import EqualTails, SharedTails
-from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.predictors.multilabel import ConformalMultilabel
 from bqcp.reporting.findings.focus import Predictor, weighted_rows
-from bqcp.reporting.findings.rules import AnyPosterior, landmarks
 
 
 def versions() -> dict[str, str]:
@@ -54,21 +51,6 @@ def inputs_of_predictor(predictor: Predictor) -> list[Any]:
     if isinstance(predictor, ConformalMultilabel):
         return [predictor.losses_.points, predictor.losses_.counts, context]
     return [predictor.scores_, context]
-
-
-def inputs_of_posterior(posterior: AnyPosterior) -> Iterator[Any]:
-    """The arrays that a posterior is made of. Losses may be a function, so 16 cuts stand in."""
-    if isinstance(posterior, RiskPosterior):
-        tails, test_weights = posterior.search.tails, posterior.search.test_weight
-        yield from (posterior.thresholds, posterior.bound)
-        yield from map(posterior.losses, landmarks(posterior, 16))
-    else:
-        tails, test_weights = posterior.tails, posterior.test_weights
-        labels = None if posterior.labels is None else list(map(str, posterior.labels))
-        yield from (posterior.order.values, posterior.order.sizes, labels)
-    yield test_weights
-    if not isinstance(tails, EqualTails):
-        yield from map(tails.of, range(1 if isinstance(tails, SharedTails) else len(test_weights)))
 
 
 def _named(value: Any) -> str:

@@ -37,7 +37,7 @@ def of_posterior(posterior: AnyPosterior, alpha: Any, confidence: Any, margin: A
     over = over if getattr(posterior, "labels", None) is None else "its group"
     with _noting() as noted:
         found = _findings(posterior, scope_of_posterior(posterior, levels), over, levels, margin)
-    sha256 = {"calibration": audit.digest(audit.inputs_of_posterior(posterior))}
+    sha256 = {"calibration": audit.digest(posterior.arrays())}
     return replace(found, sha256=sha256, warnings=tuple(noted))
 
 
@@ -87,7 +87,7 @@ def _findings(source: Any, scope: Scope, over: str, levels: Levels, margin: Any)
             posterior.threshold(levels.alpha, confidence)  # warns, with the reason
     is_risk, n_eff = isinstance(focus, RiskPosterior), float(focus.n_eff)
     if margin is not None:
-        margin = as_fraction(margin, "margin", getattr(focus, "bound", 1 - levels.alpha))
+        margin = as_fraction(margin, "margin", focus.bound if is_risk else 1 - levels.alpha)
     score = as_score(source.score) if isinstance(source, ConformalRegressor) else None
     return Findings(
         "risk" if is_risk else "coverage",

@@ -33,7 +33,8 @@ def checked(
 ) -> tuple[HeldOut, Scope]:
     """The check of each rule's hits or losses, and `scope` with each group's own result."""
     breakdown, rows, failing = scope.breakdown, len(outcomes[0]), list[Any]()
-    loss_bound = getattr(scope.focus.mean_rule, "bound", None)
+    focus = scope.focus.mean_rule
+    loss_bound = None if focus.quantity.higher_is_safer else focus.bound
     if breakdown is None:
         laws = [Laws.one(rows, law.mean, law.std) for law in (one.ties or one for one in rules)]
     elif breakdown.at_once is None:

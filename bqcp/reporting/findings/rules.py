@@ -62,7 +62,7 @@ def law_under(posterior: AnyPosterior, alpha: float, confidence: float | None) -
     if isinstance(posterior, RiskPosterior):
         threshold = posterior.threshold_at(rank)
         return threshold, posterior.risk(threshold, alpha)
-    return posterior.score_at(rank), posterior.coverage(alpha, confidence)
+    return posterior.threshold_at(rank), posterior.coverage(alpha, confidence)
 
 
 def safe_bound(posterior: AnyPosterior, law: Any, confidence: float) -> Any:

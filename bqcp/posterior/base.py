@@ -1,0 +1,252 @@
+"""The posterior protocol: the questions that coverage and risk both answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+
+import numpy as np
+
+from bqcp.inputs.arrays import Bools, Floats, Ints, Seed
+from bqcp.inputs.errors import CalibrationWarning, warn
+from bqcp.inputs.labels import listed
+from bqcp.posterior.distributions.average import AverageLaw
+from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
+from bqcp.posterior.levels import as_alphas, as_confidence, describe_level
+from bqcp.posterior.masses.laws import Law, Weighted, as_law
+from bqcp.posterior.masses.order import SortedScores
+from bqcp.posterior.masses.tails import EqualTails, SharedTails
+from bqcp.posterior.planning import required_calibration_size
+from bqcp.posterior.quantity import Quantity
+
+if TYPE_CHECKING:
+    import xarray
+
+    from bqcp.reporting.report import Report
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a posterior is told, beyond its rows and their weights."""
+
+    law: str = "kish"
+    kind: Kind | None = None
+    """The statement made, where the weights alone do not show it."""
+    labels: tuple[Any, ...] | None = None
+    """The group or class of each posterior in a batch."""
+    floor: float = -np.inf
+    """The lowest score that a row can have, which is known before any is seen."""
+    level: Callable[[float], float] | None = None
+    """From the alpha that is asked for to the stricter one at which thresholds are sought."""
+
+    def __post_init__(self) -> None:
+        as_law(self.law)
+
+    def take(self, rows: Ints) -> Self:
+        if self.labels is None:
+            return self
+        return replace(self, labels=tuple(self.labels[row] for row in rows.tolist()))
+
+
+class BasePosterior(ABC):
+    """One posterior or a batch, over a `quantity` that gets safer as the threshold rises.
+
+    A batch's answers lead with its axis, and a sequence of alphas adds a last one.
+    """
+
+    quantity: ClassVar[Quantity]
+    candidates: SortedScores
+    """The thresholds that each entry chooses from. Ranks count them from 1."""
+    weighted: Weighted
+    terms: Terms
+    shape: tuple[int, ...]
+    """``()`` for one posterior, ``(m,)`` for a batch."""
+    bound: float = 1.0
+    """The largest loss that a row can have."""
+
+    # Thresholds
+
+    def threshold(self, alpha: Any = 0.1, confidence: float | None = None) -> Any:
+        """The smallest candidate whose coverage reaches 1 - alpha, or whose risk is within alpha.
+
+        Without `confidence` that holds on average over calibration sets: split conformal
+        prediction, or conformal risk control. With it, it holds with that posterior probability.
+        Where no candidate qualifies the threshold is +inf, with a `CalibrationWarning`.
+        """
+        return self._announced(self.rank(alpha, confidence), alpha, confidence)
+
+    def rank(self, alpha: Any = 0.1, confidence: float | None = None) -> Any:
+        """The threshold's position among the candidates, from 1. One past the last is +inf."""
+        alphas, confidence = as_alphas(alpha, self.bound), as_confidence(confidence)
+        ranks = [self._rank(one, confidence) for one in alphas.ravel().tolist()]
+        return self._shaped(np.stack(ranks, axis=1), alphas.shape)
+
+    def threshold_at(self, rank: Any) -> Any:
+        """The candidate at each `rank`, in the shape that `rank` returns."""
+        ranks = np.reshape(rank, (len(self._rows), -1))
+        return self.candidates.at(self._rows[:, None], ranks).reshape(np.shape(rank))[()]
+
+    def falls_short(self, rank: Any) -> Bools:
+        """Whether no candidate qualified, as (entries, alphas)."""
+        return np.reshape(rank, (len(self._rows), -1)) > self.candidates.sizes[:, None]
+
+    def shortage(self, rows: Ints, alpha: float, confidence: float | None) -> CalibrationWarning:
+        """Say why the thresholds of these entries are infinite."""
+        needed = required_calibration_size(alpha / self.bound, confidence)
+        level, fewest = describe_level(alpha, confidence), self.weighted.sizes[rows].min()
+        if not isinstance(self.weighted.tails, EqualTails):
+            where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
+            return weight_shortage(where, alpha, confidence, self.bound)
+        if self.labels is None:
+            return CalibrationWarning(
+                f"The threshold is infinite: {level} needs {needed} calibration points, and "
+                f"there are {fewest}."
+            )
+        names = listed(list(dict.fromkeys(self.labels[row] for row in rows)))
+        return CalibrationWarning(
+            f"The threshold is infinite for {names}: {level} needs {needed} calibration "
+            f"points in each group or class, and the smallest has {fewest}."
+        )
+
+    # Distributions
+
+    @abstractmethod
+    def law_at(self, threshold: Any, alpha: float) -> CoverageLaw | AverageLaw:
+        """The distribution of the quantity at a threshold that was fixed beforehand."""
+
+    @abstractmethod
+    def law_under(self, alpha: float, confidence: float | None) -> CoverageLaw | AverageLaw:
+        """Its distribution at ``threshold(alpha, confidence)``, which the same rows chose."""
+
+    # For other readers
+
+    def report(
+        self, alpha: float = 0.1, confidence: float = 0.95, *, margin: float | None = None
+    ) -> "Report":
+        """What this calibration set supports, to print, show or save.
+
+        `margin` asks how many points would keep coverage or risk that close to its target.
+        """
+        from bqcp.reporting.report import report_on_posterior
+
+        return report_on_posterior(self, alpha, confidence, margin)
+
+    def to_arviz(
+        self,
+        alpha: Any = 0.1,
+        confidence: float | None = None,
+        *,
+        draws: int = 1000,
+        labels: Any = None,
+        thresholds: bool = False,
+        rng: Seed = None,
+    ) -> "xarray.Dataset":
+        """Draws of coverage or risk for ArviZ, with dimensions chain (4) and draw.
+
+        A batch adds the dimension group or location, named by `labels`; several alphas add alpha.
+        For coverage, `thresholds` adds independent draws of the ideal threshold. Those can be
+        infinite, which ArviZ's plots cannot draw.
+        """
+        from bqcp.reporting.draws import as_dataset
+
+        return as_dataset(self, alpha, confidence, draws, labels, rng, thresholds)
+
+    def arrays(self) -> Iterator[Any]:
+        """The numbers that it is made of, for a hash."""
+        tails, test_weights = self.weighted.tails, self.weighted.test_weight
+        yield test_weights
+        if not isinstance(tails, EqualTails):
+            yield from map(
+                tails.of, range(1 if isinstance(tails, SharedTails) else len(self._rows))
+            )
+
+    # What it is made of
+
+    @property
+    def law(self) -> str:
+        return self.terms.law
+
+    @property
+    def labels(self) -> tuple[Any, ...] | None:
+        """The group or class of each posterior in a batch, where they have one."""
+        return self.terms.labels
+
+    @property
+    def n(self) -> Any:
+        """The number of calibration rows."""
+        return self._shaped(self.weighted.sizes.copy())
+
+    @property
+    def n_eff(self) -> Any:
+        """Kish's effective sample size over all n + 1 weights: n + 1 when they are equal."""
+        return self._shaped(self.weighted.n_eff)
+
+    @property
+    @abstractmethod
+    def kind(self) -> Kind:
+        """The statement made: "exact", "at least" as safe as stated, or "approximate"."""
+
+    def __getitem__(self, index: Any) -> Self:
+        """One posterior of a batch, or a smaller batch, by position."""
+        if not self.shape:
+            raise TypeError("Only a batch of posteriors can be indexed.")
+        return self._take(np.atleast_1d(self._rows[index]), isinstance(index, int | np.integer))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A {type(self).__name__} is immutable; make a new one.")
+
+    # For subclasses
+
+    @abstractmethod
+    def _search(self, alpha: float, confidence: float | None) -> Ints:
+        """Each entry's rank."""
+
+    @abstractmethod
+    def _take(self, rows: Ints, single: bool) -> Self: ...
+
+    def _rank(self, alpha: float, confidence: float | None) -> Ints:
+        # Remembered, so that predicting row by row does not repeat the search.
+        rank = self._recent_ranks.get((alpha, confidence))
+        if rank is None:
+            if len(self._recent_ranks) >= 32:
+                self._recent_ranks.clear()
+            level = alpha if self.terms.level is None else self.terms.level(alpha)
+            rank = self._recent_ranks[alpha, confidence] = self._search(level, confidence)
+        return rank
+
+    def _announced(self, rank: Any, alpha: Any, confidence: float | None) -> Any:
+        if (short := self.falls_short(rank)).any():
+            failed = as_alphas(alpha, self.bound).reshape(-1)[short.any(axis=0)]
+            warn(self.shortage(np.flatnonzero(short.any(axis=1)), failed.min(), confidence))
+        return self.threshold_at(rank)
+
+    def _describe_size(self) -> str:
+        return f"batch={self.shape[0]}" if self.shape else f"n={self.n}, n_eff={self.n_eff:.1f}"
+
+    @cached_property
+    def _law(self) -> Law:
+        return self.weighted.law(self.law)
+
+    @cached_property
+    def _recent_ranks(self) -> dict[tuple[float, float | None], Ints]:
+        return {}
+
+    @cached_property
+    def _rows(self) -> Ints:
+        return np.arange(len(self.candidates.sizes))
+
+    def _shaped(self, values: Floats | Ints, last: tuple[int, ...] = ()) -> Any:
+        return values.reshape(self.shape + last)[()]
+
+
+def weight_shortage(
+    where: str, alpha: float, confidence: float | None, bound: float
+) -> CalibrationWarning:
+    """Say why a weighted threshold is infinite."""
+    needed = required_calibration_size(alpha / bound, confidence)
+    return CalibrationWarning(
+        f"The threshold is infinite{where}: {describe_level(alpha, confidence)} needs calibration "
+        f"weight worth about {needed} times the test point's.",
+        "Use more calibration points or flatter weights.",
+    )
