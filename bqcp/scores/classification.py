@@ -15,6 +15,7 @@ import numpy as np
 from bqcp.inputs.arrays import Floats, Ints, as_count, as_floats
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import listed
+from bqcp.storage.objects import Stored
 
 JUST_BELOW_ONE = 1 - 2.0**-53
 RUN = 32
@@ -106,7 +107,7 @@ class APS:
 
 
 @dataclass(frozen=True)
-class RAPS(APS):
+class RAPS(APS, Stored):
     """`APS` plus ``penalty * max(0, rank of y - k)``, which keeps long tails out of the sets."""
 
     penalty: float = 0.01

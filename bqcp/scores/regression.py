@@ -1,7 +1,7 @@
 """Scores for a numeric response, each with the interval that inverts it."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -34,6 +34,9 @@ class RegressionScore(Protocol):
 class Absolute:
     """``abs(y - f)``, for predictions (n,)."""
 
+    lowest: ClassVar[float] = 0.0
+    measure: ClassVar[str] = "width"
+
     def read(self, predictions: Any) -> Floats:
         return as_vector(predictions, "predictions for the 'absolute' score")
 
@@ -50,6 +53,9 @@ class Absolute:
 @dataclass(frozen=True)
 class Normalized:
     """``abs(y - f) / scale``, for predictions (n, 2): the point and a positive scale."""
+
+    lowest: ClassVar[float] = 0.0
+    measure: ClassVar[str] = "width over scale"
 
     def read(self, predictions: Any) -> Floats:
         pairs = _as_pairs(predictions, "normalized", "the point and its scale")
@@ -75,6 +81,9 @@ class CQR:
     Quantiles that cross are swapped, at calibration and at prediction alike. A negative threshold
     narrows the interval, at most to the single point midway between the two.
     """
+
+    lowest: ClassVar[float] = -np.inf
+    measure: ClassVar[str] = "added width"
 
     def read(self, predictions: Any) -> Floats:
         pairs = _as_pairs(predictions, "cqr", "the lower and the upper quantile")
