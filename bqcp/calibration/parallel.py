@@ -21,11 +21,15 @@ def run_tasks(
     if len(tasks) == 1:
         yield function(*tasks[0])
         return
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+    from joblib.parallel import get_active_backend
     from tqdm import tqdm
 
     # Dask's backend moves large arguments to one worker, and loses them if it dies. Bound into the
     # function, they stay with the scheduler, which can then run the task again.
-    calls = (delayed(partial(function, *task))() for task in tasks)
-    results = Parallel(n_jobs, return_as="generator")(calls)
+    calls = (partial(function, *task) for task in tasks)
+    if get_active_backend()[0].supports_return_generator:
+        results = Parallel(n_jobs, return_as="generator")(delayed(call)() for call in calls)
+    else:  # the multiprocessing backend, whose plain pickle also refuses lambdas
+        results = Parallel(n_jobs)(delayed(wrap_non_picklable_objects(call))() for call in calls)
     yield from tqdm(results, description, len(tasks), leave=False, delay=2, disable=None)

@@ -17,19 +17,38 @@ MAX_CELLS = 2**31
 """No call allocates a result with more entries than this."""
 
 
+def as_array(values: Any) -> NDArray[Any]:
+    """`values` in their own type, with any mask. Tensors leave their graph and their device."""
+    if isinstance(values, list | tuple) and values and hasattr(type(values[0]), "detach"):
+        values = [as_array(one) for one in values]
+    elif hasattr(type(values), "detach"):
+        values = values.detach().cpu()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()  # NumPy has no bfloat16
+    elif hasattr(type(values), "to_pylist") and getattr(values, "null_count", 0):
+        values = values.to_pylist()  # pyarrow gives NumPy a category in place of a null
+    return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+
+
+def as_numbers(values: Any, name: str) -> NDArray[Any]:
+    """An array in its own numeric type, for callers that check large tables a block at a time."""
+    try:
+        array = as_array(values)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length.", field=name) from None
+    is_plain = array.dtype.kind in "fiub" and array.size and not np.ma.is_masked(array)
+    return np.asarray(array) if is_plain else as_floats(array, name, allow_infinite=True)
+
+
 def as_floats(values: Any, name: str, *, allow_infinite: bool = False) -> Floats:
     """`values` as a float64 array of any shape, not copied if it is one already."""
-    if np.ma.is_masked(values):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
-        array = np.asarray(values)
+        array = as_array(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
-        array = array.astype(np.float64, copy=False)
+        array = np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} must hold numbers only: {_first_text(values, error)}.", field=name
-        ) from None
+        raise _not_numbers(values, name, error) from None
     if array.size == 0:
         raise InputError(
             f"{name} has no rows (shape {array.shape}).", "Pass at least one.", field=name
@@ -86,14 +105,17 @@ def require_same_length(**arrays: Sized) -> None:
     """Raise unless all the named arrays have equally many rows."""
     if len({len(array) for array in arrays.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(array)}" for name, array in arrays.items())
-        raise InputError(f"The numbers of rows differ: {lengths}.", "Rows are matched by position.")
+        first = len(next(iter(arrays.values())))
+        odd = next(name for name, array in arrays.items() if len(array) != first)
+        remedy = "Rows are matched by position."
+        raise InputError(f"The numbers of rows differ: {lengths}.", remedy, field=odd)
 
 
 def require_fits(cells: int, what: str, remedy: str) -> None:
     """Refuse a result past `MAX_CELLS` before it is allocated."""
     if cells > MAX_CELLS:
         raise InputError(
-            f"{what} would have {cells:,} entries; the limit is {MAX_CELLS:,}.", f"{remedy}"
+            f"{what} would have {cells:,} entries; the limit is {MAX_CELLS:,}.", remedy
         )
 
 
@@ -103,11 +125,15 @@ def row_blocks(rows: int, width: int = 1, cells: int = 2**16) -> Iterator[slice]
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def _first_text(values: Any, error: Exception) -> str:
+def _not_numbers(values: Any, name: str, error: Exception) -> InputError:
     """Say where the first cell that is no number stands."""
-    for index, cell in np.ndenumerate(np.atleast_1d(np.asarray(values, dtype=object))):
+    problem = f"{name} must hold numbers only"
+    for (row, *_), cell in np.ndenumerate(np.atleast_1d(np.asarray(values, dtype=object))):
         try:
             float(cell)
         except (TypeError, ValueError):
-            return f"row {index[0]} has {cell!r}"
-    return str(error)
+            fault = "is not a number"
+            return InputError(
+                f"{problem}: row {row} has {cell!r}.", field=name, row=row, fault=fault
+            )
+    return InputError(f"{problem}: {error}.", field=name)

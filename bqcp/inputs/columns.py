@@ -1,34 +1,83 @@
-"""The column names of data frames, which must mean later what they meant at first."""
+"""The columns and rows of data frames: columns are matched by name, and rows by position."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from bqcp.inputs.arrays import Ints
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import listed
 
 
 def column_names(table: Any) -> list[str] | None:
     """None for anything but a data frame."""
-    return list(map(str, table.columns)) if hasattr(table, "columns") else None
+    frame = as_frame(table)
+    return None if frame is None else list(map(str, frame.columns))
 
 
-def in_known_order(table: Any, known: list[str] | None, name: str) -> Any:
+def in_known_order(table: Any, known: Sequence[Any] | None, name: str) -> Any:
     """A data frame with the `known` columns, in their order. Without names, positions count."""
-    names = column_names(table)
-    if names is None or known is None or names == known:
+    if known is None or (frame := as_frame(table)) is None:
         return table
-    if sorted(names) == sorted(set(known)):
-        original = dict(zip(names, table.columns, strict=True))
-        return table[[original[column] for column in known]]
-    places = {column: place for place, column in enumerate(known)}
-    if any(places.get(column, place) != place for place, column in enumerate(names)):
+    order = column_order(frame.columns, known, name)
+    return table if order is None else frame[:, order].to_native()
+
+
+def column_order(names: Sequence[Any], known: Sequence[Any], name: str) -> list[int] | None:
+    """Where each of `known` stands among the columns `names`, or None if positions count.
+
+    >>> column_order(["P(spam)", "P(ham)"], ["ham", "spam"], "probabilities")
+    [1, 0]
+    >>> column_order(["2", "1"], [1.0, 2.0], "probabilities")
+    [1, 0]
+    >>> print(column_order(["a", "b"], ["ham", "spam"], "probabilities"))
+    None
+    """
+    found, wanted = list(map(str, names)), list(map(str, known))
+    if found == wanted:
+        return None
+    places = list(range(len(found)))
+    order = _positions(found, wanted)
+    if -1 in order:
+        meant = _positions(
+            list(map(meaning, _without_affixes(found, wanted))), map(meaning, wanted)
+        )
+        if sorted(meant) == places:
+            order = meant
+    if sorted(order) == places:
+        return None if order == places else order
+    if list(names) != places and any(column not in (-1, at) for at, column in enumerate(order)):
         raise InputError(
             f"{name} has the columns {listed(names)}, where {listed(known)} were expected.",
             "Rename them, or pass an array in that order.",
             field=name,
         )
-    return table
+    return None
+
+
+def meaning(name: Any) -> Any:
+    """The number or boolean that a column's name spells, or else the name in lower case."""
+    text = str(name).strip().casefold()
+    for read in (int, float):
+        try:
+            return read(text)
+        except ValueError:
+            pass
+    return {"true": True, "false": False}.get(text, text)
+
+
+def take_rows(values: Any, rows: Ints) -> Any:
+    """Some rows of an array, a list, a sparse matrix or any data frame, in the same container."""
+    if hasattr(values, "iloc"):
+        return values.iloc[rows]
+    if hasattr(values, "tocsr"):
+        return values.tocsr()[rows]
+    if hasattr(values, "to_pylist"):
+        return values.take(rows)
+    return values[rows] if hasattr(values, "shape") else [values[row] for row in rows]
 
 
 def require_aligned(**arguments: Any) -> None:
@@ -38,21 +87,37 @@ def require_aligned(**arguments: Any) -> None:
     """
     indexed = [(name, one.index) for name, one in arguments.items() if hasattr(one, "iloc")]
     for (first, known), (name, index) in combinations(indexed, 2):
-        if len(index) != len(known) or index.equals(known):
+        if index.equals(known) or len(index) != len(known) or index.nlevels != known.nlevels:
             continue
-        if index.isin(known).all() and known.isin(index).all():
+        codes = known.append(index).factorize(use_na_sentinel=False)[0].reshape(2, -1)
+        moved = codes[0] != codes[1]
+        if moved.any() and np.array_equal(np.bincount(codes[0]), np.bincount(codes[1])):
+            by_label = (
+                f"pass {name}.loc[{first}.index]" if index.is_unique else "sort them together"
+            )
             raise InputError(
                 f"{name} has the index labels of {first} in another order.",
-                f"To match rows by label, pass {name}.loc[{first}.index]; to match them by "
-                f"position, pass {name}.to_numpy().",
+                f"To match rows by label, {by_label}; to match them by position, pass "
+                f"{name}.to_numpy().",
                 field=name,
-                row=int((index.to_numpy() != known.to_numpy()).argmax()),
+                row=int(moved.argmax()),
                 fault="is out of order",
             )
 
 
-def take_rows(values: Any, rows: Ints) -> Any:
-    """Some rows of an array, a list, a sparse matrix or any data frame, in the same container."""
-    from sklearn.utils import _safe_indexing
+def _positions(found: list[Any], wanted: Any) -> list[int]:
+    columns = {one: column for column, one in enumerate(found)}
+    return [columns.get(one, -1) for one in wanted]
 
-    return _safe_indexing(values, rows)
+
+def _without_affixes(found: list[str], wanted: list[str]) -> list[str]:
+    """Turn "p_ham" and "p_spam" into "ham" and "spam". Columns that only count up stay."""
+    lower = [one.casefold() for one in found]
+    counting = [[str(start + place) for place in range(len(found))] for start in (0, 1)]
+    for label in filter(None, wanted if found else ()):
+        before, inside, after = lower[0].rpartition(label.casefold())
+        if inside and all(one.startswith(before) and one.endswith(after) for one in lower):
+            cores = [one.removeprefix(before).removesuffix(after) for one in lower]
+            if cores not in counting and set(map(meaning, cores)) == set(map(meaning, wanted)):
+                return cores
+    return found

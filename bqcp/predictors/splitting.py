@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Seed, as_vector
+from bqcp.inputs.columns import require_aligned, take_rows
 from bqcp.inputs.errors import InputError
 
 
@@ -22,19 +23,20 @@ def three_way_split(
     >>> len(y_train), len(y_cal), len(y_test)
     (50, 25, 25)
     """
-    from sklearn.utils import _safe_indexing
-
     lengths = [array.shape[0] if hasattr(array, "shape") else len(array) for array in arrays]
     if len(set(lengths)) != 1:
-        raise InputError(f"Pass one or more arrays with equally many rows; these have {lengths}.")
+        raise InputError(
+            f"Pass one or more arrays with equally many rows; these have {lengths}.", field="arrays"
+        )
+    require_aligned(**{f"arrays[{place}]": array for place, array in enumerate(arrays)})
     shares = as_vector(sizes, "sizes")
     if len(shares) != 3 or shares.min() <= 0:
         raise InputError(f"sizes must be three positive numbers, not {sizes!r}.", field="sizes")
     edges = np.rint(np.cumsum(shares) / shares.sum() * lengths[0]).astype(int)
     parts = np.split(np.random.default_rng(rng).permutation(lengths[0]), edges[:2])
     if min(map(len, parts)) == 0:
-        raise InputError(f"{lengths[0]} rows are too few for three parts of sizes {sizes!r}.")
-    train, calibration, test = (
-        tuple(_safe_indexing(one, rows) for one in arrays) for rows in parts
-    )
+        raise InputError(
+            f"{lengths[0]} rows are too few for three parts of sizes {sizes!r}.", field="sizes"
+        )
+    train, calibration, test = (tuple(take_rows(one, rows) for one in arrays) for rows in parts)
     return train, calibration, test
