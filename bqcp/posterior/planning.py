@@ -14,7 +14,7 @@ from bqcp.posterior.levels import (
     decimal,
     is_confident,
 )
-from bqcp.posterior.masses.dirichlet import beta_cdf
+from bqcp.posterior.numerics.beta import beta_cdf
 from bqcp.posterior.numerics.search import first_true
 
 LARGEST_PLAN = 10**12

@@ -8,7 +8,7 @@ from scipy import special
 
 from bqcp.inputs.arrays import Floats, Seed, as_floats, require, require_fits
 from bqcp.posterior.levels import as_fraction
-from bqcp.posterior.masses.dirichlet import beta_cdf
+from bqcp.posterior.numerics.beta import beta_cdf, beta_ppf
 
 Kind: TypeAlias = Literal["exact", "at least", "approximate"]
 
@@ -58,8 +58,7 @@ class CoverageLaw:
 
     def ppf(self, q: Any) -> Any:
         """The quantile: coverage is at least ``ppf(0.05)`` with probability 95%."""
-        quantile = special.betaincinv(*self._proper_shapes(), as_probabilities(q))
-        return np.where(self._certain(), self.mean(), quantile)[()]
+        return beta_ppf(self.a, self.b, as_probabilities(q))[()]
 
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Any:
         """Draws, with `size` as the last axes."""

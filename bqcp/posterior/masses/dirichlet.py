@@ -14,6 +14,7 @@ from scipy import special
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.posterior.levels import allowed_weight, is_confident
 from bqcp.posterior.masses.tails import Tails, gap_weights
+from bqcp.posterior.numerics.beta import beta_cdf
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import first_true
 
@@ -128,13 +129,6 @@ def tail_unit(tails: Tails, test_weight: Floats, level: float) -> Floats:
     lower = _ratio(tails.squares - squares, tails.total - above)
     upper = _ratio(squares + test_weight**2, above + test_weight)
     return lower + (upper - lower) * (tails.total - above) / total
-
-
-def beta_cdf(a: Floats, b: Floats, x: Floats | float) -> Floats:
-    """The Beta distribution function. A shape of 0 puts all the mass at that end."""
-    proper = (a > 0) & (b > 0)
-    inside = special.betainc(np.where(proper, a, 1), np.where(proper, b, 1), np.clip(x, 0, 1))
-    return np.where(proper, inside, x >= np.where(a > 0, 1.0, 0.0))
 
 
 def _ratio(numerator: Floats, denominator: Floats) -> Floats:
