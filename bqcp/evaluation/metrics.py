@@ -1,47 +1,52 @@
 """How sets and intervals fared on labelled rows.
 
-Sets are boolean arrays (m, K), and intervals numeric arrays (m, 2). A last axis of alphas, as
-predictors return it, gives a result for each alpha. The result of `predict_frame` also serves.
+Predictions are what `predict_interval`, `predict_labels`, `predict_frame` or `predict_set`
+returned. A last axis of alphas gives a result for each alpha.
 """
 
-import operator
+from itertools import chain
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
-from bqcp.inputs.arrays import Bools, Floats, as_floats, as_vector, require, require_same_length
-from bqcp.inputs.columns import column_names
+from bqcp.inputs.arrays import (
+    Bools,
+    Floats,
+    as_array,
+    as_floats,
+    as_vector,
+    require,
+    require_same_length,
+)
+from bqcp.inputs.columns import in_known_order, require_aligned
 from bqcp.inputs.errors import InputError
-from bqcp.inputs.labels import as_labels, sorted_codes
+from bqcp.inputs.frames import as_frame
+from bqcp.inputs.labels import LabelSet, encode, factorize, group_codes, listed
 from bqcp.posterior.levels import as_alphas, as_fraction
-from bqcp.predictors.classes import class_codes
+from bqcp.posterior.numerics.beta import beta_ppf
+from bqcp.predictors.classes import as_classes, class_codes, infer_classes, warn_if_misordered
+from bqcp.scores.checks import sample_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
-SETS = "For sets, pass the booleans of predict_set, or the result of predict_frame."
+SETS = (
+    "For sets, pass the result of predict_labels or predict_frame, or the booleans of predict_set."
+)
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def covered(y: Any, predictions: Any, classes: Any = None) -> Bools:
-    """Whether each row's set or interval holds its `y`. `classes` names the columns of sets."""
-    if _lists_sets(predictions):
-        labels = as_labels(y, "y").tolist()
-        require_same_length(y=labels, sets=predictions)
-        return np.fromiter(map(operator.contains, predictions["set"], labels), bool, len(labels))
-    predictions = as_predictions(predictions)
-    if predictions.dtype == bool:
-        sets = _as_sets(predictions)
-        names = np.arange(sets.shape[1]) if classes is None else as_labels(classes, "classes")
-        if len(names) != sets.shape[1]:
-            raise InputError(
-                f"The sets have shape {sets.shape}, but there are {len(names)} classes."
-            )
-        codes = class_codes(y, names)
-        require_same_length(y=codes, sets=sets)
-        return sets[np.arange(len(sets)), codes]
-    observed, lower, upper = _beside_intervals(y, predictions)
+    """Whether each row's set or interval holds its `y`. `classes` names the columns of booleans."""
+    require_aligned(y=y, predictions=predictions)
+    array = as_predictions(predictions, classes)
+    if array.dtype == object:
+        return _in_lists(y, array)
+    if array.dtype == bool:
+        return _in_columns(y, predictions, classes)
+    observed, lower, upper = _beside_intervals(y, array)
     return (lower <= observed) & (observed <= upper)
 
 
@@ -56,12 +61,15 @@ def coverage(y: Any, predictions: Any, classes: Any = None) -> Any:
 
 def mean_set_size(sets: Any) -> Any:
     """The mean number of labels in a set."""
-    return sizes_of(sets if _lists_sets(sets) else _as_sets(sets)).mean(axis=0)
+    sizes = sizes_of(sets, classes=())
+    if sizes.dtype.kind == "f":
+        raise InputError("These are intervals, not sets.", SETS, field="sets")
+    return sizes.mean(axis=0)
 
 
 def mean_width(intervals: Any) -> Any:
     """The mean width; inf if any interval is unbounded."""
-    return _widths(intervals).mean(axis=0)
+    return _widths(*_ends(intervals)).mean(axis=0)
 
 
 def interval_score(y: Any, intervals: Any, alpha: Any = 0.1) -> Any:
@@ -70,6 +78,7 @@ def interval_score(y: Any, intervals: Any, alpha: Any = 0.1) -> Any:
     >>> print(interval_score([1, 5], [[0, 2], [0, 2]], alpha=0.1))
     32.0
     """
+    require_aligned(y=y, intervals=intervals)
     observed, lower, upper = _beside_intervals(y, intervals)
     alphas = as_alphas(alpha)
     if alphas.shape != lower.shape[1:]:
@@ -77,7 +86,7 @@ def interval_score(y: Any, intervals: Any, alpha: Any = 0.1) -> Any:
             f"alpha has shape {alphas.shape}, the intervals {np.shape(intervals)}.", field="alpha"
         )
     missed_by = np.maximum(lower - observed, 0) + np.maximum(observed - upper, 0)
-    return (upper - lower + 2 / alphas * missed_by).mean(axis=0)
+    return (_widths(lower, upper) + 2 / alphas * missed_by).mean(axis=0)
 
 
 def coverage_by_group(y: Any, predictions: Any, groups: Any, classes: Any = None) -> "pd.DataFrame":
@@ -91,15 +100,16 @@ def coverage_by_group(y: Any, predictions: Any, groups: Any, classes: Any = None
     """
     import pandas as pd
 
-    hits, (codes, labels) = covered(y, predictions, classes), sorted_codes(groups, "groups")
+    require_aligned(y=y, predictions=predictions, groups=groups)
+    hits, (codes, labels) = covered(y, predictions, classes), group_codes(groups, "groups")
     if hits.ndim > 1:
-        raise InputError(f"Pass one alpha at a time, not shape {np.shape(predictions)}.")
+        raise InputError(f"Pass one alpha at a time, not {hits.shape[1]}.", field="predictions")
     require_same_length(y=hits, groups=codes)
     n, successes = np.bincount(codes), np.bincount(codes, hits)
     lower, upper = clopper_pearson(successes, n)
-    size = np.bincount(codes, sizes_of(predictions)) / n
+    size = np.bincount(codes, sizes_of(predictions, classes)) / n
     columns = {"n": n, "coverage": successes / n, "lower": lower, "upper": upper, "mean_size": size}
-    return pd.DataFrame(columns, index=pd.Index(labels, name="group"))
+    return pd.DataFrame(columns, index=pd.Index(labels, name="group", tupleize_cols=False))
 
 
 def coverage_by_size(
@@ -109,7 +119,7 @@ def coverage_by_size(
 
     A range is labelled by its largest width.
     """
-    sizes = sizes_of(predictions)
+    sizes = sizes_of(predictions, classes)
     if sizes.dtype.kind == "f":
         tops = np.quantile(sizes, np.linspace(0, 1, bins + 1)[1:], method="inverted_cdf")
         # Widths that differ by rounding alone belong together.
@@ -122,60 +132,146 @@ def coverage_by_size(
 def clopper_pearson(successes: Any, trials: Any, confidence: float = 0.95) -> tuple[Any, Any]:
     """The exact two-sided interval for a binomial share."""
     tail, failures = (1 - as_fraction(confidence, "confidence")) / 2, trials - successes
-    lower = special.betaincinv(np.maximum(successes, 1), failures + 1, tail)
-    upper = special.betaincinv(successes + 1, np.maximum(failures, 1), 1 - tail)
-    return np.where(successes > 0, lower, 0.0)[()], np.where(failures > 0, upper, 1.0)[()]
+    lower = beta_ppf(successes, failures + 1, tail)
+    return lower[()], beta_ppf(successes + 1, failures, 1 - tail)[()]
 
 
-def as_predictions(predictions: Any) -> NDArray[Any]:
-    """Sets or intervals as an array. Of a frame that has them, the columns lower and upper."""
-    if {"lower", "upper"} <= set(column_names(predictions) or ()):
-        predictions = predictions[["lower", "upper"]]
-    try:
-        array: NDArray[Any] = np.asanyarray(predictions)
-    except ValueError:
-        raise InputError("The rows of predictions differ in length.", f"{SETS}") from None
-    return array
+def as_predictions(predictions: Any, classes: Any = None) -> NDArray[Any]:
+    """Intervals as floats (m, 2), and sets as booleans (m, K) or as objects (m,) that list labels.
 
-
-def _lists_sets(predictions: Any) -> bool:
-    return "set" in (column_names(predictions) or ())
-
-
-def _as_sets(sets: Any) -> Bools:
-    array = as_predictions(sets)
-    if array.dtype != bool or array.ndim not in (2, 3) or array.size == 0:
+    Plain lists of two numbers are intervals, unless `classes` is given.
+    """
+    if (frame := as_frame(predictions)) is not None:
+        if "set" in frame.columns:
+            return _as_lists(frame.get_column("set").to_list())
+        if {"lower", "upper"} <= set(frame.columns):
+            predictions = frame.select("lower", "upper").to_native()
+    rows = predictions
+    if not isinstance(rows, list | tuple):
+        rows = predictions = as_array(predictions)
+        if rows.ndim == 1 and rows.dtype == object:
+            rows = rows.tolist()
+    if isinstance(rows, list | tuple) and rows and _lists_labels(rows, classes):
+        return _as_lists(rows)
+    array = as_array(rows)
+    if array.dtype == object and array.size and isinstance(array.flat[0], bool):
+        array = as_floats(array, "predictions") == 1  # pandas' booleans that can be missing
+    if array.dtype == bool and array.ndim in (2, 3) and array.size:
+        return array
+    if array.ndim not in (2, 3) or array.shape[1] != 2:
         raise InputError(
-            f"sets must be boolean, of shape (m, K); not {array.dtype} {array.shape}.", field="sets"
+            f"Intervals must have shape (m, 2), not {array.shape}.", SETS, field="predictions"
         )
-    return array
+    return as_floats(array, "predictions", allow_infinite=True)
+
+
+def sizes_of(predictions: Any, classes: Any = None) -> Any:
+    """The number of labels in each set, or the width of each interval."""
+    array = as_predictions(predictions, classes)
+    if array.dtype == object:
+        return np.fromiter(map(len, array.flat), np.intp).reshape(array.shape)
+    return array.sum(axis=1) if array.dtype == bool else _widths(*_ends(array))
+
+
+def _lists_labels(rows: Any, classes: Any) -> bool:
+    """Whether Python rows are collections of labels, and not intervals or booleans."""
+    first = rows[0]
+    if isinstance(first, list) and first and isinstance(first[0], LabelSet):
+        return True
+    if isinstance(first, LabelSet | set | frozenset):
+        return True
+    try:
+        array = as_array(rows)
+    except ValueError:
+        return True
+    if array.dtype == bool or array.ndim < 2:
+        return False
+    if classes is not None or array.dtype.kind not in "iuf" or array.shape[1] < 2:
+        return array.shape[1] != 2 or not any(one is None for one in array.flat)
+    # Rows of 0s and 1s repeat a value, which no set does.
+    return array.shape[1] > 2 and bool(np.diff(np.sort(array, axis=1), axis=1).all())
+
+
+def _as_lists(rows: Any) -> NDArray[Any]:
+    """Objects (m,), or (m, alphas) if each row holds a list for each alpha."""
+    nested = isinstance(rows[0], list) and rows[0] and isinstance(rows[0][0], list)
+    sets = np.fromiter(chain.from_iterable(rows) if nested else rows, object)
+    if not all(issubclass(kind, COLLECTIONS) for kind in set(map(type, sets))):
+        valid = [isinstance(one, COLLECTIONS) for one in sets]
+        require(valid, sets, "predictions", "is not a list of labels", SETS)
+    return sets.reshape(len(rows), -1) if nested else sets
+
+
+def _in_lists(y: Any, sets: NDArray[Any]) -> Bools:
+    codes, labels = factorize(y, "y")
+    require_same_length(y=codes, predictions=sets)
+    hits, members = np.zeros(sets.size, dtype=bool), np.fromiter(chain(*sets.flat), object)
+    if len(members):
+        found = encode(members, {label: code for code, label in enumerate(labels)}, "predictions")
+        if found.max() < 0:
+            _require_same_kind(labels, factorize(members, "predictions")[1])
+        owners = np.repeat(np.arange(sets.size), np.fromiter(map(len, sets.flat), np.intp))
+        hits[owners[found == codes[owners // (sets.size // len(sets))]]] = True
+    return hits.reshape(sets.shape)
+
+
+def _require_same_kind(labels: list[Any], members: list[Any]) -> None:
+    """Text never equals a number, so a coverage of 0 would say nothing about the sets."""
+    observed, predicted = (
+        {(isinstance(one, str), isinstance(one, Number | np.bool_)) for one in side}
+        for side in (labels, members)
+    )
+    if observed.isdisjoint(predicted):
+        raise InputError(
+            f"No label can match: y has {listed(labels)}, but the sets have {listed(members)}.",
+            "Give y the labels that the predictor was calibrated with.",
+            field="y",
+            row=0,
+            fault="has an unknown class",
+        )
+
+
+def _in_columns(y: Any, predictions: Any, classes: Any) -> Bools:
+    sets = as_predictions(predictions)
+    if classes is None and as_frame(predictions) is None:
+        names = np.arange(sets.shape[1])
+    else:
+        names = (
+            infer_classes(None, None, predictions, y) if classes is None else as_classes(classes)
+        )
+        sets = as_predictions(in_known_order(predictions, names.tolist(), "predictions"))
+    if len(names) != sets.shape[1]:
+        raise InputError(
+            f"The sets have shape {sets.shape}, but there are {len(names)} classes.",
+            field="classes",
+        )
+    codes = class_codes(y, names)
+    require_same_length(y=codes, predictions=sets)
+    if classes is None:
+        rows = sample_rows(len(sets), 4096)
+        some = sets[rows].reshape(len(rows), len(names), -1)[..., -1]
+        alone = some.sum(axis=1) == 1
+        warn_if_misordered(some[alone].argmax(axis=1), codes[rows[alone]], names, "predictions")
+    hits: Bools = sets[np.arange(len(sets)), codes]
+    return hits
 
 
 def _ends(intervals: Any) -> tuple[Floats, Floats]:
     array = as_predictions(intervals)
-    if array.ndim not in (2, 3) or array.shape[1] != 2:
-        raise InputError(
-            f"intervals must have shape (m, 2), not {array.shape}.", f"{SETS}", field="intervals"
-        )
-    array = as_floats(array, "intervals", allow_infinite=True)
+    if array.dtype != np.float64:
+        raise InputError("These are sets, not intervals.", "Use mean_set_size.", field="intervals")
     lower, upper = array[:, 0], array[:, 1]
+    remedy = f"Swap the columns. {SETS}"
     require(
-        lower <= upper, lower, "The lower end", "exceeds the upper", f"Swap the columns. {SETS}"
+        lower <= upper, lower, "The lower end", "exceeds the upper", remedy, field="predictions"
     )
     return lower, upper
 
 
-def _widths(intervals: Any) -> Floats:
-    lower, upper = _ends(intervals)
-    return upper - lower
-
-
-def sizes_of(predictions: Any) -> Any:
-    """The number of labels in each set, or the width of each interval."""
-    if _lists_sets(predictions):
-        return np.fromiter(map(len, predictions["set"]), np.intp)
-    is_sets = as_predictions(predictions).dtype == bool
-    return _as_sets(predictions).sum(axis=1) if is_sets else _widths(predictions)
+def _widths(lower: Floats, upper: Floats) -> Floats:
+    """An empty one-sided interval has both ends at the same infinity, and the width 0."""
+    widths: Floats = np.subtract(upper, lower, out=np.zeros(lower.shape), where=lower < upper)
+    return widths
 
 
 def _beside_intervals(y: Any, intervals: Any) -> tuple[Floats, Floats, Floats]:

@@ -25,7 +25,7 @@ def as_array(values: Any) -> NDArray[Any]:
         values = values.detach().cpu()
         if values.is_floating_point() and values.element_size() < 4:
             values = values.float()  # NumPy has no bfloat16
-    elif hasattr(type(values), "to_pylist") and getattr(values, "null_count", 0):
+    elif hasattr(type(values), "to_pylist") and getattr(values, "null_count", None):
         values = values.to_pylist()  # pyarrow gives NumPy a category in place of a null
     return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
 

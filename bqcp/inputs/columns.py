@@ -26,7 +26,9 @@ def in_known_order(table: Any, known: Sequence[Any] | None, name: str) -> Any:
     return table if order is None else frame[:, order].to_native()
 
 
-def column_order(names: Sequence[Any], known: Sequence[Any], name: str) -> list[int] | None:
+def column_order(
+    names: Sequence[Any], known: Sequence[Any], name: str, what: str = "columns"
+) -> list[int] | None:
     """Where each of `known` stands among the columns `names`, or None if positions count.
 
     >>> column_order(["P(spam)", "P(ham)"], ["ham", "spam"], "probabilities")
@@ -51,7 +53,8 @@ def column_order(names: Sequence[Any], known: Sequence[Any], name: str) -> list[
         return None if order == places else order
     if list(names) != places and any(column not in (-1, at) for at, column in enumerate(order)):
         raise InputError(
-            f"{name} has the columns {listed(names)}, where {listed(known)} were expected.",
+            f"{name} has the columns {listed(names)}, where {listed(known)} were expected: "
+            f"they name only some of the {what}.",
             "Rename them, or pass an array in that order.",
             field=name,
         )

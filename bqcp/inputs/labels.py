@@ -2,12 +2,13 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Ints, as_array, one_column, require
+from bqcp.inputs.arrays import Bools, Ints, as_array, one_column, require
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.frames import as_frame
 
@@ -15,6 +16,12 @@ MANY_ROWS = 2**14
 """From here on, it pays to avoid making or hashing a Python object for each row."""
 MISSING_SPELLINGS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"}
 HOLDS_TIME = (dt.date, dt.timedelta, np.datetime64, np.timedelta64, tuple)
+
+
+class LabelSet(list[Any]):
+    """A row's predicted labels: a list, which no metric mistakes for an interval or a mask."""
+
+    __slots__ = ()
 
 
 def as_labels(values: Any, name: str) -> NDArray[Any]:
@@ -78,6 +85,14 @@ def group_codes(values: Any, name: str) -> tuple[Ints, list[Any]]:
             )
         )
     return codes, labels
+
+
+def label_sets(members: Bools, classes: NDArray[Any]) -> NDArray[Any]:
+    """A `LabelSet` for each row and level of (m, K, levels) booleans, as objects (m, levels)."""
+    flat = members.transpose(0, 2, 1).reshape(-1, len(classes))
+    labels = iter(classes[np.nonzero(flat)[1]].tolist())
+    sets = (LabelSet(islice(labels, size)) for size in flat.sum(axis=1).tolist())
+    return np.fromiter(sets, object, len(flat)).reshape(len(members), -1)
 
 
 def listed(labels: Sequence[Any], most: int = 8) -> str:

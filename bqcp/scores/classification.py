@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, Ints, as_count, as_floats
+from bqcp.inputs.arrays import Floats, Ints, as_count
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import listed
 from bqcp.storage.objects import Stored
@@ -22,8 +22,29 @@ RUN = 32
 EARLIER = np.triu(np.ones((2 * RUN, 2 * RUN)), 1)
 
 
+class Score:
+    """Only `every` must be written. The other methods are where a score can be faster."""
+
+    lowest: ClassVar[float] = -np.inf
+
+    @property
+    def takes_share(self) -> bool:
+        """Whether the score can be randomized."""
+        return False
+
+    def every(self, p: Floats, share: Floats) -> Floats:
+        raise NotImplementedError
+
+    def of(self, p: Floats, labels: Ints, share: Floats) -> Floats:
+        return self.every(p, share)[np.arange(len(p)), labels]
+
+    def cutoffs(self, p: Floats, thresholds: Floats, share: Floats) -> Floats | None:
+        """The least probability in each set, (m or 1, levels), or None if that is not known."""
+        return None
+
+
 @dataclass(frozen=True)
-class LAC:
+class LAC(Score):
     """``1 - p_y``: the smallest sets on average. Only a probability of 0 scores exactly 1."""
 
     lowest: ClassVar[float] = 0.0
@@ -42,7 +63,7 @@ class LAC:
 
 
 @dataclass(frozen=True, kw_only=True)
-class APS:
+class APS(Score):
     """The total probability of the classes more probable than y; `inclusive` adds y's own.
 
     Classes of probability 0 score above every other.
@@ -50,6 +71,10 @@ class APS:
 
     inclusive: bool = False
     lowest: ClassVar[float] = 0.0
+
+    @property
+    def takes_share(self) -> bool:
+        return not self.inclusive
 
     def every(self, p: Floats, share: Floats) -> Floats:
         order = np.argsort(-p, axis=1)
@@ -123,23 +148,27 @@ class RAPS(APS, Stored):
 
 
 @dataclass(frozen=True)
-class OwnScore:
+class OwnScore(Score):
     """A user's function from probabilities (m, K) to scores (m, K), with its answers checked."""
 
     score: Callable[[Floats], Any]
-    lowest: ClassVar[float] = -np.inf
 
     def every(self, p: Floats, share: Floats) -> Floats:
-        scores = as_floats(self.score(p), "The score", allow_infinite=True)
+        scores = np.asarray(self.score(p), dtype=np.float64)
         if scores.shape != p.shape:
-            raise InputError(f"The score has shape {scores.shape}, the probabilities {p.shape}.")
+            raise InputError(
+                f"The score has shape {scores.shape}, the probabilities {p.shape}.", field="score"
+            )
+        if np.isnan(scores.min()):
+            row = p[np.isnan(scores).any(axis=1).argmax()]
+            raise InputError(
+                f"The score is missing (NaN) for the probabilities {listed(row.tolist())}.",
+                "Make it defined for every probability, 0 included. It may be infinite.",
+                field="score",
+            )
         return scores
 
-    def of(self, p: Floats, labels: Ints, share: Floats) -> Floats:
-        return self.every(p, share)[np.arange(len(p)), labels]
 
-
-Score = LAC | APS | OwnScore
 BY_NAME: dict[str, Score] = {
     "lac": LAC(),
     "aps": APS(),
@@ -160,11 +189,12 @@ def as_score(score: Any, randomized: bool) -> Score:
             f"K) to scores (n, K); not {score!r}.",
             field="score",
         )
-    if randomized and (not isinstance(score, APS) or score.inclusive):
+    if randomized and not score.takes_share:
         raise InputError(
             "randomized=True adds a random share of p_y.",
             "Use score 'aps' or 'raps'.",
             field="randomized",
+            settings={"score": "aps"},
         )
     return score
 

@@ -5,8 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from bqcp.inputs.arrays import Bools, Floats, Ints, as_floats, as_vector, require
+from bqcp.inputs.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    as_array,
+    as_floats,
+    as_numbers,
+    as_vector,
+    require,
+)
+from bqcp.inputs.columns import column_names, in_known_order, meaning, require_aligned
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.labels import factorize
+
+ANSWERS = {"no": 0, "n": 0, 0: 0, "yes": 1, "y": 1, 1: 1}
+"""What text may stand for 0 and 1. Any case will do, and so will "true" and "false"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +52,9 @@ class StepLosses:
     def split(self, sets: int) -> Self:
         """The rows as a batch of `sets` consecutive calibration sets of equal size."""
         if sets < 1 or len(self) % sets:
-            raise InputError(f"{len(self)} rows do not split into {sets} sets of equal size.")
+            raise InputError(
+                f"{len(self)} rows do not split into {sets} sets of equal size.", field="sets"
+            )
         return replace(self, sets=sets)
 
 
@@ -72,8 +88,9 @@ def step_loss(points: Any, drops: Any = 1.0, bound: float = 1.0) -> StepLosses:
     `points` has shape (n,) or (n, K), and `drops` broadcasts against it. For a part of the loss
     that no threshold removes, use a point at +inf.
     """
+    require_aligned(points=points, drops=drops if np.ndim(drops) == np.ndim(points) else None)
     at = as_floats(points, "points", allow_infinite=True)
-    sizes = as_floats(drops, "drops")
+    sizes = as_floats(in_known_order(drops, column_names(points), "drops"), "drops")
     if at.ndim not in (1, 2) or sizes.shape not in (
         (),
         at.shape,
@@ -91,28 +108,41 @@ def step_loss(points: Any, drops: Any = 1.0, bound: float = 1.0) -> StepLosses:
 
 
 def as_indicators(labels: Any, name: str, shape: tuple[int, ...]) -> Bools:
-    """A 0 or a 1 for each label of each row, as booleans."""
+    """A 0 or a 1, or a "no" or a "yes", for each label of each row, as booleans."""
     advice = "For lists of labels, use sklearn.preprocessing.MultiLabelBinarizer."
     try:
-        array = np.asarray(labels.toarray() if hasattr(labels, "toarray") else labels)
+        array = as_array(labels.toarray() if hasattr(labels, "toarray") else labels)
     except ValueError:
-        raise InputError(f"The rows of {name} differ in length.", f"{advice}", field=name) from None
+        raise InputError(f"The rows of {name} differ in length.", advice, field=name) from None
     if array.shape != shape:
         raise InputError(
             f"{name} must have shape {shape}, a 0 or 1 for each label, not {array.shape}.",
-            f"{advice}",
+            advice,
             field=name,
         )
-    if array.dtype.kind not in "biuf" or np.ma.is_masked(labels):
-        array = as_floats(labels, name)
+    remedy = "Mark true labels with 1 or 'yes', and the others with 0 or 'no'."
+    if array.dtype.kind in "OUT" and array.size and not np.ma.is_masked(array):
+        import pandas as pd
+
+        require(pd.notna(array), array, name, "is missing", "Fill it in or remove the row.")
+        codes, distinct = factorize(array.reshape(-1), name)
+        answers = np.array([ANSWERS.get(meaning(one), -1) for one in distinct])[codes]
+        for cell in np.flatnonzero(answers < 0)[:1]:
+            row, fault = int(cell // array[0].size), "is neither 0 nor 1"
+            problem = f"In {name}, row {row} has {distinct[codes[cell]]!r}, which {fault}."
+            raise InputError(problem, remedy, field=name, row=row, fault=fault)
+        return np.asarray(answers.reshape(shape) == 1)
+    array = as_numbers(array, name)
     true = array.astype(bool, copy=False)
     if true is not array:
-        require(array == true, array, name, "is neither 0 nor 1", "Mark true labels with 1.")
+        require(array == true, array, name, "is neither 0 nor 1", remedy)
     return true
 
 
 def _true_scores(scores: Any, labels: Any) -> tuple[Floats, Ints, int]:
     """The scores of the true labels, how many each row has, and the number of labels."""
+    require_aligned(scores=scores, labels=labels)
+    labels = in_known_order(labels, column_names(scores), "labels")
     values = as_floats(scores, "scores", allow_infinite=True)
     if values.ndim < 2:
         raise InputError(

@@ -1,4 +1,7 @@
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import stats
 
@@ -44,7 +47,11 @@ def test_tables_by_group_and_size():
         (Y[:2], INTERVALS, "y has 2, intervals has 4"),
         (Y, INTERVALS[:, ::-1], "exceeds the upper in row 0"),
         (Y, SETS.astype(int), "booleans of predict_set"),
-        (Y[:2], [[0], [1, 2]], "differ in length.*predict_set"),
+        (Y, SETS.astype(int).tolist(), "booleans of predict_set"),
+        (["0", "1"], [[0], [1, 2]], "No label can match"),
+        (["a", "b"], pd.DataFrame({"set": [[0], [1, 2]]}), "No label can match"),
+        (["a", "b"], pd.DataFrame({"set": ["['ab']", "['b']"]}), "not a list of labels in row 0"),
+        ([0, 1], [[0, 1], [None, 1]], "missing in row 1"),
         (Y, SETS, "unknown class in row 1"),
     ],
 )
@@ -67,3 +74,40 @@ def test_frames_give_what_arrays_give(rng):
         bqcp.coverage_by_size(labels, sets, clf.classes_)
     )
     assert bqcp.mean_set_size(frame) == bqcp.mean_set_size(sets)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_frames_of_any_library_are_read_by_name(frame):
+    assert bqcp.coverage([1, 5], frame({"upper": [2, 2], "x": [7, 7], "lower": [0, 0]})) == 0.5
+    assert bqcp.coverage([1, 5], frame({"set": [[0, 2], [5, 7]]})) == 0.5
+    assert bqcp.mean_set_size(frame({"set": [[0, 2], []]})) == 1
+    assert bqcp.coverage([2, 1], frame({"2": [True, True], "1": [False, False]})) == 0.5
+    assert bqcp.coverage(list("bb"), frame({"b": [True] * 2, "a": [False] * 2}), list("ab")) == 1
+
+
+def test_lists_of_labels():
+    assert bqcp.covered(["a", "b", "c"], [["a"], [], ["a", "b"]]).tolist() == [True, False, False]
+    assert bqcp.coverage(["a"], [["b"]]) == bqcp.coverage([1], [[]]) == 0
+    assert bqcp.coverage([1.0, 3.0], [{0, 2}, {3, 4}]) == 0.5
+    assert bqcp.coverage([1], [[0, 2]]) == 1
+    assert bqcp.coverage([1], [[0, 2]], classes=range(3)) == 0
+
+
+def test_boolean_columns_in_another_order_are_noticed():
+    y = np.arange(60) % 3
+    sets = y[:, None] == [2, 1, 0]
+    with pytest.warns(bqcp.CalibrationWarning, match="worse than chance.*classes="):
+        bqcp.coverage(y, sets)
+    assert bqcp.coverage(y, sets, {0: 2, 1: 1, 2: 0}) == 1
+
+
+def test_one_sided_intervals():
+    intervals = [[-np.inf, 3], [-np.inf, -np.inf]]
+    assert bqcp.coverage([0, 0], intervals) == 0.5
+    assert bqcp.mean_width(intervals) == bqcp.interval_score([0, 0], intervals) == np.inf
+
+
+def test_the_interval_of_a_share_at_a_shape_of_one_thousand():
+    table = bqcp.coverage_by_group([0] * 9100 + [9] * 999, [[0, 1]] * 10099, ["all"] * 10099)
+    assert stats.binom.sf(9099, 10099, table.lower["all"]) == pytest.approx(0.025)
+    assert stats.binom.cdf(9100, 10099, table.upper["all"]) == pytest.approx(0.025)

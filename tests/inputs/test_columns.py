@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import bqcp
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
 def test_predictions_are_matched_by_name_also_after_saving(frame, tmp_path):
     reg = bqcp.ConformalRegressor(score="normalized")
     reg.calibrate(frame({"mu": [0.0] * 9, "sd": [2.0] * 9}), range(1, 10)).save(tmp_path / "file")

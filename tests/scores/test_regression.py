@@ -79,3 +79,88 @@ def test_a_score_of_ones_own():
 def test_predictions_must_suit_the_score(score, X, message):
     with pytest.raises(ValueError, match=message):
         ConformalRegressor(score=score).calibrate(X, [1, 2, 3])
+
+
+class Relative:
+    """Right for positive predictions alone."""
+
+    def __call__(self, predictions, y):
+        return abs(y / predictions - 1)
+
+    def interval(self, predictions, threshold):
+        return predictions * (1 - threshold), predictions * (1 + threshold)
+
+
+class RelativeOfEitherSign(Relative):
+    def interval(self, predictions, threshold):
+        return predictions - threshold * abs(predictions), predictions + threshold * abs(
+            predictions
+        )
+
+
+class Ratio:
+    """Each row lies on its own bound, but for a negative prediction the bound then falls."""
+
+    def __call__(self, predictions, y):
+        return y / predictions
+
+    def interval(self, predictions, threshold):
+        return -np.inf, predictions * threshold
+
+
+class Above:
+    def __call__(self, predictions, y):
+        return y - predictions
+
+    def interval(self, predictions, threshold):
+        return -np.inf, predictions + threshold
+
+
+class Standardised(Above):
+    def __call__(self, predictions, y):
+        return y - predictions + predictions.std()
+
+
+@pytest.mark.parametrize("y", [-1.0, -3.0])
+def test_a_row_outside_its_own_interval_is_named(y):
+    predictions, observed = np.full(10_000, 2.0), np.full(10_000, 3.0)
+    predictions[7_001], observed[7_001] = -2, y
+    with pytest.raises(bqcp.InputError, match=r"row 7001.*outside the interval") as caught:
+        ConformalRegressor(score=Relative()).calibrate(predictions, observed)
+    assert (caught.value.field, caught.value.row) == ("score", 7_001)
+
+
+@pytest.mark.parametrize(
+    ("score", "message"), [(Ratio(), "outside the interval"), (Standardised(), "row by itself")]
+)
+def test_scores_that_void_the_guarantee_are_refused(rng, score, message):
+    with pytest.raises(bqcp.InputError, match=message):
+        ConformalRegressor(score=score).calibrate(*rng.normal(size=(2, 100)))
+
+
+@pytest.mark.parametrize("score", [RelativeOfEitherSign(), Above()])
+def test_own_scores_cover_predictions_of_both_signs(rng, score):
+    f, noise = rng.normal(size=(2, 400, 119))
+    y, shares = f * (1 + noise), []
+    for predictions, observed in zip(f, y, strict=True):
+        reg = ConformalRegressor(score=score).calibrate(predictions[:19], observed[:19])
+        shares.append(bqcp.coverage(observed[19:], reg.predict_interval(predictions[19:])))
+    assert abs(np.mean(shares) - 0.9) < 3 * np.std(shares) / 400**0.5
+
+
+@pytest.mark.parametrize("score", [Relative(), LogRatio()])
+@pytest.mark.parametrize("error", [0, 1e-14, 1e-6, 0.1])
+def test_rounding_in_an_own_score_is_no_fault(rng, score, error):
+    f = rng.lognormal(size=99)
+    y = f * (1 + error * rng.normal(size=99))
+    reg = ConformalRegressor(score=score).calibrate(f, y)
+    lower, upper = score.interval(f, reg.scores_)
+    assert ((lower <= y) & (y <= upper)).all()
+    np.testing.assert_allclose(reg.scores_, score(f, y), atol=1e-14)
+
+
+def test_a_one_sided_score():
+    reg = ConformalRegressor(score=Above()).calibrate([0] * 9, range(9))
+    assert reg.predict_interval([1, 2]).tolist() == [[-np.inf, 9], [-np.inf, 10]]
+    with pytest.warns(bqcp.CalibrationWarning):
+        assert reg.predict_frame([1], [0.01, 0.1]).upper.tolist() == [np.inf, 9]
