@@ -5,8 +5,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
-from bqcp.inputs.arrays import Floats, as_floats, as_numbers, require, row_blocks
+from bqcp.inputs.arrays import Floats, as_floats, as_numbers, one_column, require, row_blocks
 from bqcp.inputs.errors import InputError
 
 SUM_TOLERANCE = 0.05
@@ -24,6 +25,20 @@ def as_probability_table(values: Any) -> NDArray[Any]:
             field="probabilities",
         )
     return table
+
+
+def softmax(logits: Any) -> Floats:
+    """Probabilities from logits (n, K), or from the log odds (n,) of the second of two classes."""
+    table = as_floats(logits, "logits", allow_infinite=True)
+    if table.shape[1:] in ((), (1,)):
+        odds = one_column(table, "logits")
+        return np.column_stack([special.expit(-odds), special.expit(odds)])
+    top = row_maxima(as_probability_table(table))
+    require(np.isfinite(top), top, "logits", "is infinite", "Correct it or remove the row.")
+    p = np.subtract(table, top[:, None], order="C")
+    np.exp(p, out=p)
+    p /= p.sum(axis=1, keepdims=True)
+    return p
 
 
 def probability_blocks(table: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:

@@ -38,18 +38,17 @@ def sets_at(
     thresholds: Floats,
     shares: Floats | None,
     allow_empty: bool,
-    by_class: bool = False,
 ) -> Bools:
-    """(m, K, levels), from thresholds (m or 1, levels) or, `by_class`, (K, levels)."""
-    require_fits(table.size * thresholds.shape[1], "The sets", "Predict fewer rows at a time.")
-    sets = np.empty((thresholds.shape[1], *table.shape), dtype=bool)
+    """(m, K, levels), from thresholds (m or 1, levels) or, by class, (m or 1, K, levels)."""
+    require_fits(table.size * thresholds.shape[-1], "The sets", "Predict fewer rows at a time.")
+    sets = np.empty((thresholds.shape[-1], *table.shape), dtype=bool)
     for rows, p in probability_blocks(table):
         share = _of_rows(shares, rows)
         always = np.inf if allow_empty else row_maxima(p)[:, None]
-        limits = thresholds if by_class or len(thresholds) == 1 else thresholds[rows]
-        cutoffs = None if by_class else score.cutoffs(p, limits, share)
+        limits = thresholds if len(thresholds) == 1 else thresholds[rows]
+        cutoffs = None if limits.ndim == 3 else score.cutoffs(p, limits, share)
         if cutoffs is None:
-            limits = limits.T[:, None] if by_class else limits.T[..., None]
+            limits = np.moveaxis(limits, -1, 0).reshape(len(sets), len(limits), -1)
             sets[:, rows] = (score.every(p, share) <= limits) | (p >= always)
             continue
         if (always < cutoffs).any():  # otherwise one cutoff may serve all rows, and faster
