@@ -33,6 +33,8 @@ from .online.gate import coverage_gate as coverage_gate
 from .online.group_monitor import GroupMonitor as GroupMonitor
 from .online.monitor import CoverageMonitor as CoverageMonitor
 from .online.service import OnlineConformal as OnlineConformal
+from .posterior.dependence.design_effect import design_effect as design_effect
+from .posterior.dependence.serial import Serial as Serial
 from .posterior.distributions.average import AverageLaw as AverageLaw
 from .posterior.distributions.coverage import CoverageLaw as CoverageLaw
 from .posterior.distributions.predictive import PredictiveLaw as PredictiveLaw

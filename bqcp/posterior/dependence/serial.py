@@ -1,0 +1,195 @@
+"""Rows in time: a series, or a panel whose rows of one time go together.
+
+The variance of a series' mean is its power at the lowest frequencies. The coefficients of the
+slowest cosines are nearly independent, so they play the part of units.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bqcp.inputs.arrays import Floats, Ints, as_vector, require
+from bqcp.inputs.errors import InputError
+from bqcp.inputs.labels import as_labels, factorize
+from bqcp.posterior.dependence.units import (
+    Basis,
+    Sums,
+    Units,
+    cautious,
+    chi_square_ratio,
+    dense_ranks,
+    ratio,
+    sum_by,
+)
+
+STRETCHES = 128
+"""A series is summed over this many stretches of equal weight; half as many cosines are tried."""
+FEWEST_COSINES = 8
+FLAT = 0.9
+"""More cosines are used until fewer of them show more power, at this confidence."""
+FEWEST_DETECTED_ROWS = 50
+"""An order that was detected, not stated, never leaves fewer effective rows than this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Serial:
+    """Pass as `units` when rows that are close in time, or a season apart, may be alike.
+
+    `times` holds each row's time, as numbers or dates, in any order. Only their order counts, and
+    rows of one time go together, as in a panel. Without `times`, the rows are in time order.
+
+    >>> from bqcp import design_effect
+    >>> errors = np.convolve(np.random.default_rng(0).normal(size=2000), np.ones(24), "valid")
+    >>> design_effect(abs(errors) < 8, units=Serial()) > 5
+    True
+    """
+
+    times: Any = None
+
+    def series(self, rows: int) -> "Series":
+        if self.times is None:
+            steps = np.arange(rows)
+            return Series(steps, rows, steps)
+        codes, distinct = dense_ranks(_sortable(self.times))
+        return Series(codes, len(distinct), np.arange(len(distinct)))
+
+
+@dataclass(frozen=True, eq=False)
+class Series(Units):
+    """Units that are the steps of a series. Their codes rise with time."""
+
+    times: Ints
+    """Each step's position in the whole series, of which these rows may be a part."""
+    period: int = 1
+    """The number of steps after which values are alike again, or 1."""
+    detected: bool = False
+    """Whether the order was found by a test. A period may then be the length of a panel's series,
+    laid end to end, so that rows at the same phase share a shock."""
+
+    @property
+    def basis(self) -> Basis:
+        return "row order" if self.detected else "series"
+
+    @property
+    def independent(self) -> bool:
+        return False
+
+    def recoded(self, codes: Ints) -> Self:
+        dense, kept = dense_ranks(codes)
+        return replace(self, codes=dense, count=len(kept), times=self.times[kept])
+
+    def coarse(self) -> Self:
+        cycles = int(self.times[-1] - self.times[0]) // (8 * STRETCHES * self.period)
+        if cycles < 2:
+            return self
+        merged = self.times // (cycles * self.period)
+        if self.period > 1:
+            merged = merged * self.period + self.times % self.period
+        codes, times = dense_ranks(merged)
+        return replace(self, codes=codes[self.codes], count=len(times), times=times)
+
+    def design_effect(self, sums: Sums) -> Floats:
+        """(m, L), from 1 to what it would be if all rows were copies."""
+        effect = self._slow_power(sums)
+        if self.period > 1:
+            phases = Units(self.times % self.period, self.period)
+            pooled = sums._replace(
+                residuals=phases.sum(sums.residuals), weights=phases.sum(sums.weights)
+            )
+            effect = np.fmax(effect, self._seasonal_power(sums, phases, pooled))
+            if self.detected:
+                effect = np.where(
+                    np.isnan(effect), 1, np.fmax(effect, phases.design_effect(pooled))
+                )
+        most = sums.rows / (FEWEST_DETECTED_ROWS if self.detected else 1)
+        # Where no value varies, only the rows of one step are taken for copies.
+        copies = ratio(np.vecdot(sums.weights, sums.weights), sums.squares)[:, None]
+        return np.asarray(
+            np.maximum(np.minimum(np.where(np.isnan(effect), copies, effect), most), 1)
+        )
+
+    def state(self) -> dict[str, Any]:
+        return {"codes": self.codes, "period": self.period, "detected": self.detected}
+
+    def _slow_power(self, sums: Sums) -> Floats:
+        stretches = _stretches(sums.weights, STRETCHES)[:, None]
+        summed = sum_by(stretches, STRETCHES, sums.residuals)
+        return _low_frequency_effect(sums, summed[:, :, None], np.ones((len(summed), 1)))
+
+    def _seasonal_power(self, sums: Sums, phases: Units, pooled: Sums) -> Floats:
+        """Each phase is a series of its own. A profile that never changes costs nothing."""
+        profile = ratio(pooled.residuals, pooled.weights[:, None])[..., phases.codes]
+        count = max(4, STRETCHES >> (self.period - 1).bit_length())
+        cells = phases.codes * count + _stretches(sums.weights, count)[:, None]
+        changes = sums.residuals - profile * sums.weights[:, None]
+        summed = sum_by(cells, self.period * count, changes)
+        by_phase = summed.reshape(*summed.shape[:2], self.period, count)
+        return _low_frequency_effect(sums, by_phase, _kish_count(pooled.weights))
+
+
+def _low_frequency_effect(sums: Sums, summed: Floats, series: Floats) -> Floats:
+    """The design effect, from residuals `summed` by series and stretch: (m, L, series, stretch).
+
+    Few cosines are noisy, and many reach frequencies with less power. So their number doubles for
+    as long as the power stays level and the rows are worth twice that many.
+    """
+    stretches = summed.shape[-1]
+    counts = 2 ** np.arange((stretches // 2).bit_length())
+    angles = np.outer(np.arange(stretches) + 0.5, np.arange(1, counts[-1] + 1)) * np.pi / stretches
+    coefficients = (summed.reshape(-1, stretches) @ np.cos(angles)).reshape(*summed.shape[:-1], -1)
+    power = 2 * np.einsum("mlsj,mlsj->mlj", coefficients, coefficients)
+    estimates = sums.relative(np.cumsum(power, axis=-1)[..., counts - 1] / counts)
+
+    freedom, steps = (series * counts)[:, None], _kish_count(sums.weights)
+    at_least = np.where(
+        2 * freedom > FEWEST_COSINES, estimates / chi_square_ratio(FLAT, freedom), 0
+    )
+    level = np.maximum.accumulate(at_least, axis=-1)[..., :-1] <= estimates[..., 1:]
+    more = freedom[..., 1:]
+    supported = (more <= FEWEST_COSINES) | (
+        level & (2 * more * estimates[..., 1:] <= sums.rows[:, None])
+    )
+    doublings = np.logical_and.accumulate(supported & (2 * more <= steps[:, None]), axis=-1).sum(
+        axis=-1
+    )
+    chosen = np.take_along_axis(estimates, doublings[..., None], axis=-1)[..., 0]
+    used = np.minimum(series * counts[doublings], np.maximum(steps - series, series - 1))
+    return cautious(chosen, used, used)
+
+
+def _stretches(weights: Floats, count: int) -> Ints:
+    """Which of `count` stretches of equal weight each step lies in."""
+    running = np.cumsum(weights, axis=1)
+    middles = (running - weights / 2) * ratio(count, running[:, -1:])
+    return np.asarray(np.minimum(middles.astype(np.intp), count - 1))
+
+
+def _kish_count(weights: Floats) -> Floats:
+    return np.asarray(ratio(weights.sum(axis=1) ** 2, np.vecdot(weights, weights))[:, None])
+
+
+def _sortable(times: Any) -> NDArray[Any]:
+    """Numbers in the order of these times."""
+    values = as_labels(times, "times")
+    if values.dtype.kind in "iu":
+        return values
+    if values.dtype.kind in "fb":
+        return as_vector(values, "times")
+    if values.dtype.kind in "mM":
+        require(~np.isnat(values), values, "times", "is missing", "Fill it in or remove the row.")
+        return values.view(np.int64)
+    codes, distinct = factorize(values, "times")
+    if any(isinstance(one, str) for one in distinct):
+        import pandas as pd
+
+        dates = pd.to_datetime(distinct, utc=True, format="ISO8601", errors="coerce")
+        remedy = "Pass numbers, or dates written as 2025-01-31."
+        require(dates.notna()[codes], values, "times", "has no date", remedy)
+        distinct = dates.tolist()
+    try:
+        return dense_ranks(np.fromiter(distinct, object, len(distinct)))[0][codes]
+    except TypeError as error:
+        problem = f"times cannot be put in order: {error}."
+        raise InputError(problem, "Pass numbers or dates, of one type.", field="times") from None
