@@ -39,6 +39,7 @@ from .posterior.distributions.average import AverageLaw as AverageLaw
 from .posterior.distributions.coverage import CoverageLaw as CoverageLaw
 from .posterior.distributions.predictive import PredictiveLaw as PredictiveLaw
 from .posterior.distributions.thresholds import ThresholdDistribution as ThresholdDistribution
+from .posterior.masses.choice import Law as Law
 from .posterior.masses.weights import effective_sample_size as effective_sample_size
 from .posterior.planning import required_calibration_size as required_calibration_size
 from .posterior.posterior import Posterior as Posterior

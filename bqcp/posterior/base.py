@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, Seed
-from bqcp.inputs.errors import CalibrationWarning, warn
+from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.labels import listed
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
+from bqcp.posterior.distributions.thresholds import ThresholdDistribution
 from bqcp.posterior.levels import as_alphas, as_confidence, describe_level
-from bqcp.posterior.masses.laws import Law, Weighted, as_law
+from bqcp.posterior.masses.base import Masses
+from bqcp.posterior.masses.choice import LawChoice, as_law
+from bqcp.posterior.masses.laws import BoundLaw, Weighted
 from bqcp.posterior.masses.order import SortedScores
-from bqcp.posterior.masses.tails import EqualTails, SharedTails
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import Quantity
 
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 class Terms:
     """What a posterior is told, beyond its rows and their weights."""
 
-    law: str = "kish"
+    law: LawChoice = "kish"
     kind: Kind | None = None
     """The statement made, where the weights alone do not show it."""
     labels: tuple[Any, ...] | None = None
@@ -41,7 +43,12 @@ class Terms:
     """From the alpha that is asked for to the stricter one at which thresholds are sought."""
 
     def __post_init__(self) -> None:
-        as_law(self.law)
+        object.__setattr__(self, "law", as_law(self.law))
+
+    @property
+    def own_law(self) -> bool:
+        """Whether the concentration is the user's, of which nothing is proved."""
+        return not isinstance(self.law, str)
 
     def take(self, rows: Ints) -> Self:
         if self.labels is None:
@@ -95,7 +102,13 @@ class BasePosterior(ABC):
         """Say why the thresholds of these entries are infinite."""
         needed = required_calibration_size(alpha / self.bound, confidence)
         level, fewest = describe_level(alpha, confidence), self.weighted.sizes[rows].min()
-        if not isinstance(self.weighted.tails, EqualTails):
+        if self.terms.own_law and confidence is not None:
+            return CalibrationWarning(
+                f"The threshold is infinite: no candidate qualifies at {level} under "
+                f"law={self.law!r}.",
+                f"That needs {needed} calibration points, and a concentration of about as much.",
+            )
+        if self.weighted.tails.weighted:
             where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
             return weight_shortage(where, alpha, confidence, self.bound)
         if self.labels is None:
@@ -118,6 +131,10 @@ class BasePosterior(ABC):
     @abstractmethod
     def law_under(self, alpha: float, confidence: float | None) -> CoverageLaw | AverageLaw:
         """Its distribution at ``threshold(alpha, confidence)``, which the same rows chose."""
+
+    def threshold_distribution(self, alpha: Any = 0.1) -> ThresholdDistribution:
+        """The distribution of the ideal threshold, which only coverage has."""
+        raise InputError(f"Only coverage has an ideal threshold, not {self.quantity.name}.")
 
     # For other readers
 
@@ -156,15 +173,13 @@ class BasePosterior(ABC):
         """The numbers that it is made of, for a hash."""
         tails, test_weights = self.weighted.tails, self.weighted.test_weight
         yield test_weights
-        if not isinstance(tails, EqualTails):
-            yield from map(
-                tails.of, range(1 if isinstance(tails, SharedTails) else len(self._rows))
-            )
+        if tails.weighted:
+            yield from map(tails.of, range(1 if tails.shared else len(self._rows)))
 
     # What it is made of
 
     @property
-    def law(self) -> str:
+    def law(self) -> LawChoice:
         return self.terms.law
 
     @property
@@ -211,9 +226,17 @@ class BasePosterior(ABC):
         if rank is None:
             if len(self._recent_ranks) >= 32:
                 self._recent_ranks.clear()
-            level = alpha if self.terms.level is None else self.terms.level(alpha)
-            rank = self._recent_ranks[alpha, confidence] = self._search(level, confidence)
+            rank = self._search(self._level(alpha), confidence)
+            self._recent_ranks[alpha, confidence] = rank
         return rank
+
+    def _level(self, alpha: float) -> float:
+        return alpha if self.terms.level is None else self.terms.level(alpha)
+
+    def _masses_under(self, alpha: float, confidence: float | None) -> Masses:
+        """The masses that describe a rule's threshold."""
+        masses = self._law.averaging if confidence is None else self._law.masses
+        return masses(alpha / self.bound)
 
     def _announced(self, rank: Any, alpha: Any, confidence: float | None) -> Any:
         if (short := self.falls_short(rank)).any():
@@ -225,8 +248,8 @@ class BasePosterior(ABC):
         return f"batch={self.shape[0]}" if self.shape else f"n={self.n}, n_eff={self.n_eff:.1f}"
 
     @cached_property
-    def _law(self) -> Law:
-        return self.weighted.law(self.law)
+    def _law(self) -> BoundLaw:
+        return self.weighted.under(self.law)
 
     @cached_property
     def _recent_ranks(self) -> dict[tuple[float, float | None], Ints]:

@@ -16,15 +16,18 @@ from bqcp.inputs.arrays import (
     require_fits,
     require_same_length,
 )
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
-from bqcp.inputs.labels import sorted_codes
+from bqcp.inputs.labels import group_codes
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.thresholds import ThresholdDistribution
 from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction
 from bqcp.posterior.masses import dirichlet
-from bqcp.posterior.masses.laws import Cuts, Masses, Weighted
+from bqcp.posterior.masses.base import Masses
+from bqcp.posterior.masses.choice import LawChoice
+from bqcp.posterior.masses.laws import Cuts, Weighted
 from bqcp.posterior.masses.order import SortedScores, as_threshold_columns
 from bqcp.posterior.masses.tails import EqualTails, Tails, tails_of
 from bqcp.posterior.masses.weights import rescaled
@@ -45,11 +48,11 @@ class Posterior(BasePosterior):
         On any scale; equal by default.
     test_weight : number or (m,), optional
         The weight of the last gap; by default the largest weight.
-    law : {"kish", "guarded", "scaled"}
+    law : {"kish", "guarded", "scaled"}, number or Law
         "kish" is Dir(n_eff * w) for normalised weights w. "guarded" lowers the concentration when
         the large scores carry heavy weights. "scaled" gives each gap a mass in proportion to its
         weight times an Exp(1) variable: the exact posterior, and slower. At equal weights they are
-        the same.
+        the same. A number c is Dir(c * w), and a `Law` of your own chooses c.
 
     If any argument has an axis m, this is a batch and every answer leads with that axis. A
     sequence of alphas adds a last axis.
@@ -66,8 +69,9 @@ class Posterior(BasePosterior):
     quantity = COVERAGE
 
     def __init__(
-        self, scores: Any, weights: Any = None, test_weight: Any = None, law: str = "kish"
+        self, scores: Any, weights: Any = None, test_weight: Any = None, law: LawChoice = "kish"
     ) -> None:
+        require_aligned(scores=scores, weights=weights)
         values = as_floats(scores, "scores", allow_infinite=True)
         values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.ndim not in (1, 2):
@@ -95,8 +99,9 @@ class Posterior(BasePosterior):
         >>> post.labels, post.threshold(0.25)
         (('a', 'b'), array([ 3., 30.]))
         """
+        require_aligned(scores=scores, groups=groups)
         values = as_vector(scores, "scores", allow_infinite=True)
-        codes, labels = sorted_codes(groups, "groups")
+        codes, labels = group_codes(groups, "groups")
         require_same_length(scores=values, groups=codes)
         order = SortedScores.grouped(values, codes, len(labels))
         return cls.assemble(order, Terms(labels=tuple(labels)))
@@ -133,16 +138,20 @@ class Posterior(BasePosterior):
     def coverage(
         self, alpha: Any = 0.1, confidence: float | None = None
     ) -> CoverageLaw | AverageLaw:
-        """The law of realized coverage at ``threshold(alpha, confidence)``.
+        """The distribution of realized coverage at ``threshold(alpha, confidence)``.
 
-        With tied scores it keeps the threshold's rank, and is a lower bound.
+        With tied scores it keeps the threshold's rank, and is a lower bound. Only a predictor's
+        tie at its lowest possible score is counted, because that place is fixed beforehand.
         """
         alphas, confidence = as_alphas(alpha), as_confidence(confidence)
-        cuts = [(one, self._rank(one, confidence)) for one in alphas.ravel().tolist()]
+        cuts = [
+            (self._masses_under(one, confidence), self._counting_floor(self._rank(one, confidence)))
+            for one in alphas.ravel().tolist()
+        ]
         return self._coverage(cuts, alphas.shape, self.kind)
 
     def coverage_at(self, threshold: Any, alpha: float = 0.1) -> CoverageLaw | AverageLaw:
-        """The law of coverage at a threshold fixed beforehand: Clopper and Pearson's lower bound.
+        """Coverage at a threshold fixed beforehand: Clopper and Pearson's lower bound.
 
         A batch takes one threshold, one for each row (m,), or several for each row (m, T). Only
         the guarded law, which has a Dirichlet for each alpha, looks at `alpha`.
@@ -150,15 +159,15 @@ class Posterior(BasePosterior):
         columns, last = as_threshold_columns(threshold, self.shape)
         rows = np.repeat(self._rows, columns.shape[1])
         ranks = self.candidates.count(rows, columns.reshape(-1)).reshape(columns.shape)
-        alpha = as_fraction(alpha, "alpha")
+        masses = self.masses(as_fraction(alpha, "alpha"))
         kind: Kind = "at least" if self.kind == "exact" else self.kind
-        return self._coverage([(alpha, rank) for rank in ranks.T], last, kind)
+        return self._coverage([(masses, rank) for rank in ranks.T], last, kind)
 
     law_under = coverage
     law_at = coverage_at
 
     def threshold_distribution(self, alpha: Any = 0.1) -> ThresholdDistribution:
-        """The law of the ideal threshold, the true 1 - alpha quantile of the scores."""
+        """The distribution of the ideal threshold, the true 1 - alpha quantile of the scores."""
         alphas = as_alphas(alpha)
         masses = {one: self.masses(one) for one in alphas.ravel().tolist()}
         shape = self.shape + alphas.shape
@@ -198,6 +207,8 @@ class Posterior(BasePosterior):
     @cached_property
     def kind(self) -> Kind:
         """The statement made: "exact", "at least" (ties) or "approximate" (unequal weights)."""
+        if self.terms.own_law:
+            return "approximate"
         if self.terms.kind is not None:
             return self.terms.kind
         if not self.weighted.equal:
@@ -205,7 +216,7 @@ class Posterior(BasePosterior):
         return "at least" if self.candidates.has_ties() else "exact"
 
     def masses(self, alpha: float) -> Masses:
-        """The law of the gap masses that answers questions at `alpha`."""
+        """The gap masses that answer questions at `alpha`."""
         return self._law.masses(alpha)
 
     def arrays(self) -> Iterator[Any]:
@@ -223,8 +234,20 @@ class Posterior(BasePosterior):
         if confidence is None:
             given = self.weighted
             return dirichlet.mean_rank(given.tails, given.sizes, given.test_weight, alpha)
-        laws = self._law.deciding(alpha, confidence)
-        return np.asarray(np.max([law.confidence_rank(alpha, confidence) for law in laws], axis=0))
+        ranks = [
+            one.confidence_rank(alpha, confidence) for one in self._law.deciding(alpha, confidence)
+        ]
+        return np.asarray(np.max(ranks, axis=0))
+
+    def _counting_floor(self, rank: Ints) -> Ints:
+        """The larger of `rank` and the number of scores at the floor."""
+        floor = self.terms.floor
+        if floor == -np.inf:
+            return rank
+        rows, counted = np.flatnonzero(self.candidates.at(self._rows, rank) <= floor), rank.copy()
+        if len(rows):
+            counted[rows] = self.candidates.count(rows, np.full(len(rows), floor))
+        return counted
 
     def _coverage(self, cuts: Cuts, last: tuple[int, ...], kind: Kind) -> CoverageLaw | AverageLaw:
         return self._law.coverage(cuts, self.shape + last, kind)

@@ -153,7 +153,7 @@ class BoundRatio(SharedWeights):
         return self.ratio.test_weights(context, confident)
 
     def kind(self, confident: bool) -> Kind:
-        return self.ratio.kind(self.template.law, confident)
+        return self.ratio.kind(str(self.template.law), confident)
 
 
 def _as_table(X: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from bqcp.inputs.arrays import Floats
+from bqcp.posterior.numerics.beta import beta_ppf
 
 LOWEST_EXPONENT = -300.0
 """Weights stop falling at exp(-300): as good as 0, and their squares avoid slow subnormals."""
@@ -61,7 +62,7 @@ KERNELS = {
         _bisquare,
         factor=1,
         reach=lambda weight: 1.0,
-        radius=lambda u, dimensions: np.sqrt(special.betaincinv(dimensions / 2, 3, u)),
+        radius=lambda u, dimensions: np.sqrt(beta_ppf(dimensions / 2, 3, u)),
         mass=1 / 3,
         compact=True,
     ),

@@ -82,7 +82,7 @@ def test_guarded_law_equals_its_definition(rng):
         p = w[:k].sum()
         spread = (1 - p) ** 2 * (w[:k] ** 2).sum() + p**2 * (w[k:] ** 2).sum()
         concentrations.append(p * (1 - p) / spread)
-    law = Posterior(scores, weights, 0.01, "guarded").coverage(0.1)
+    law = Posterior(scores, weights, 0.01, "guarded").coverage(0.1, 0.9)
     assert law.a + law.b == pytest.approx(min(concentrations))
     assert min(concentrations) < 0.8 * concentrations[0]
 

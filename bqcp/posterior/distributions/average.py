@@ -1,4 +1,4 @@
-"""The law of a risk, or of coverage under the scaled law: any average over the gap masses."""
+"""The distribution of an average over the gap masses: a risk, or coverage under "scaled"."""
 
 import math
 from collections.abc import Callable
@@ -19,14 +19,14 @@ HDI_TRIALS = 7
 
 @dataclass(frozen=True, eq=False)
 class AverageLaw:
-    """A law with the methods of `CoverageLaw`, computed by quadrature.
+    """A distribution with the methods of `CoverageLaw`, computed by quadrature.
 
-    Arguments broadcast against `shape`. `kind` says whether the truth is no worse than this law
+    Arguments broadcast against `shape`. `kind` says whether the truth is no worse than it
     says ("at least") or is only estimated by it ("approximate").
 
     >>> from bqcp import RiskPosterior
-    >>> law = RiskPosterior([[0.0], [0.5], [0.25]], thresholds=[1.0]).risk(1.0)
-    >>> print(law.mean(), law.cdf(0.5).round(6), law.hdi(0.9).round(3))
+    >>> risk = RiskPosterior([[0.0], [0.5], [0.25]], thresholds=[1.0]).risk(1.0)
+    >>> print(risk.mean(), risk.cdf(0.5).round(6), risk.hdi(0.9).round(3))
     0.4375 0.666667 [0.166 0.712]
     """
 
@@ -96,9 +96,18 @@ class AverageLaw:
         entries, points = (np.broadcast_to(one, shape).reshape(-1) for one in (entries, at))
         result = np.empty((*first, len(entries)))
         for block in row_blocks(len(entries), self.width, CELLS):
-            distinct, which = np.unique(entries[block], return_inverse=True)
-            result[..., block] = answer(self.mixtures(distinct).take(which), points[block])
+            result[..., block] = answer(self._mixtures_of(entries[block]), points[block])
         return result.reshape(first + shape)
+
+    def _mixtures_of(self, entries: Ints) -> Mixture:
+        if math.prod(self.shape) <= max(CELLS // self.width, 1):
+            return self._every_mixture.take(entries)
+        distinct, which = np.unique(entries, return_inverse=True)
+        return self.mixtures(distinct).take(which)
+
+    @cached_property
+    def _every_mixture(self) -> Mixture:
+        return self.mixtures(np.arange(math.prod(self.shape)))
 
 
 class _Inverse:

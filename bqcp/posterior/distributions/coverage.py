@@ -1,4 +1,4 @@
-"""The law of the coverage that one calibration set gives."""
+"""The distribution of the coverage that one calibration set gives."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -15,15 +15,15 @@ Kind: TypeAlias = Literal["exact", "at least", "approximate"]
 
 @dataclass(frozen=True, eq=False)
 class CoverageLaw:
-    """Beta(a, b), the law of realized coverage at a threshold.
+    """Beta(a, b), the distribution of realized coverage at a threshold.
 
     `a` and `b` are numbers, or arrays for a batch or several alphas; arguments broadcast against
     them. With ``b == 0``, at an infinite threshold, coverage is 1 for certain; with ``a == 0`` it
-    is 0. `kind` says whether true coverage follows this law ("exact"), is no lower ("at least"),
+    is 0. `kind` says whether true coverage follows it ("exact"), is no lower ("at least"),
     or is only estimated by it ("approximate").
 
-    >>> law = CoverageLaw(181, 20)
-    >>> print(f"{law.mean():.3f}, at least {law.ppf(0.05):.3f}; HDI {law.hdi(0.95).round(3)}")
+    >>> beta = CoverageLaw(181, 20)
+    >>> print(f"{beta.mean():.3f}, at least {beta.ppf(0.05):.3f}; HDI {beta.hdi(0.95).round(3)}")
     0.900, at least 0.864; HDI [0.859 0.94 ]
     """
 
@@ -96,14 +96,14 @@ class CoverageLaw:
 
 
 def as_draw_shape(shape: tuple[int, ...], size: int | tuple[int, ...] | None) -> tuple[int, ...]:
-    """The shape of `size` draws from a law of this `shape`."""
+    """The shape of `size` draws from a distribution of this `shape`."""
     shape += () if size is None else tuple(np.atleast_1d(size))
     require_fits(int(np.prod(shape, dtype=float)), "The draws", "Ask for fewer.")
     return shape
 
 
 def as_points(x: Any) -> Floats:
-    """Where a law is evaluated."""
+    """Where a distribution is evaluated."""
     return as_floats(x, "x", allow_infinite=True)
 
 

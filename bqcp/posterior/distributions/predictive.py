@@ -17,7 +17,7 @@ from bqcp.posterior.levels import is_confident
 class PredictiveLaw:
     """The share of `n_test` new rows that are covered, when true coverage follows `law`.
 
-    The count is Beta-binomial: wider than both the coverage law and a binomial at 1 - alpha.
+    The count is Beta-binomial: wider than both true coverage and a binomial at 1 - alpha.
 
     >>> PredictiveLaw(CoverageLaw(181, 20), n_test=100).ppf([0.025, 0.975])
     array([0.82, 0.96])
@@ -41,7 +41,8 @@ class PredictiveLaw:
         hits, a, b = np.arange(self.n_test + 1), self.law.a, self.law.b
         if a == 0 or b == 0:
             return np.asarray(hits == self.n_test * self.law.mean(), dtype=np.float64)
-        # Each count's probability over the one before costs one logarithm, and no Beta function.
+        # From each count's probability over the one before. scipy.stats.betabinom subtracts log
+        # Beta functions, which leaves three digits at shapes of 1e12, and is slow to import.
         before, misses = hits[:-1], hits[:0:-1]
         steps = np.log((before + a) / (before + 1) * (misses / (misses - 1 + b)))
         return np.asarray(special.softmax(np.append(0, np.cumsum(steps))))

@@ -1,4 +1,4 @@
-"""The law of the ideal threshold: the one whose true coverage is just 1 - alpha."""
+"""The distribution of the ideal threshold: the one whose true coverage is just 1 - alpha."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ import numpy as np
 from bqcp.inputs.arrays import Floats, Ints, row_blocks
 from bqcp.posterior.distributions.coverage import Kind, as_points, as_probabilities
 from bqcp.posterior.levels import is_confident
-from bqcp.posterior.masses.laws import Masses
+from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.order import SortedScores
-from bqcp.posterior.masses.tails import SharedTails, weight_below
+from bqcp.posterior.masses.tails import weight_below
 from bqcp.posterior.numerics.interpolation import interpolated
 from bqcp.posterior.numerics.search import first_true
 
@@ -21,7 +21,7 @@ LARGEST = np.finfo(np.float64).max
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ThresholdDistribution:
-    """A discrete law on the calibration scores and +inf, computed without sampling.
+    """A discrete distribution on the calibration scores and +inf, computed without sampling.
 
     The ideal threshold is at most a score exactly when coverage at that score reaches 1 - alpha.
     So ``ppf(confidence)`` is the confidence rule's threshold. Arguments broadcast against `shape`.
@@ -29,8 +29,8 @@ class ThresholdDistribution:
     between exact values, to about ten digits.
 
     >>> from bqcp import Posterior
-    >>> law = Posterior(range(1, 201)).threshold_distribution(0.1)
-    >>> print(law.ppf(0.95), law.mean().round(1), law.std().round(1))
+    >>> ideal = Posterior(range(1, 201)).threshold_distribution(0.1)
+    >>> print(ideal.ppf(0.95), ideal.mean().round(1), ideal.std().round(1))
     188.0 181.0 4.2
     """
 
@@ -95,15 +95,15 @@ class ThresholdDistribution:
 
     def _moments_at(self, alpha: float) -> Floats:
         masses = self.masses[alpha]
-        if not isinstance(masses.tails, SharedTails):
+        if not masses.tails.shared:
             return _moments(self.scores, masses, alpha)
 
         # Rows that share their weights differ in a number or two, on which moments depend smoothly.
         def at(parameters: Floats) -> Floats:
             copies = np.zeros(len(parameters), dtype=np.intp)
-            return _moments(self.scores.take(copies), masses.varied(copies, parameters), alpha)
+            return _moments(self.scores.take(copies), masses.like_first(*parameters.T), alpha)
 
-        return interpolated(at, masses.parameters())
+        return interpolated(at, np.column_stack([masses.test_weight, masses.unit]))
 
 
 def _moments(order: SortedScores, masses: Masses, alpha: float) -> Floats:

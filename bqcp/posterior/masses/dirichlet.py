@@ -5,7 +5,6 @@ is ``sum(w**2) / sum(w)``, which makes the shapes add up to his effective sample
 """
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,24 +12,19 @@ from scipy import special
 
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.posterior.levels import allowed_weight, is_confident
+from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.tails import Tails, gap_weights
-from bqcp.posterior.numerics.beta import beta_cdf
+from bqcp.posterior.numerics.beta import beta_cdf, beta_with_moments
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import first_true
 
 SPREAD_RAISES_RANK_FROM = 0.75
-"""Below this confidence a wider, more skewed law can give a lower rank. So that thresholds still
-nest there, the guarded rule takes the highest rank over all the laws on its way."""
+"""Below this confidence a wider, more skewed Beta can give a lower rank. So that thresholds still
+nest there, the guarded rule takes the highest rank over all the masses on its way."""
 
 
-@dataclass(frozen=True)
-class Dirichlet:
-    """The n + 1 gap masses of each row of a batch."""
-
-    tails: Tails
-    sizes: Ints
-    test_weight: Floats
-    unit: Floats
+class Dirichlet(Masses):
+    """Masses whose Dirichlet shapes are the weights over the unit."""
 
     def shapes(self, rows: Ints, rank: Ints) -> tuple[Floats, Floats]:
         """The Beta shapes of coverage at S(rank), for ranks from 0 to n + 1."""
@@ -41,7 +35,6 @@ class Dirichlet:
         return (below + test * infinite) / unit, np.where(infinite, 0, above + test) / unit
 
     def reach(self, rows: Ints, rank: Ints, alpha: float) -> Floats:
-        """The probability that coverage at S(rank) is at least 1 - alpha."""
         covered, missed = self.shapes(rows, rank)
         # Along a run of zero weights the shapes repeat, and one evaluation serves them all.
         fresh = np.ones(len(rank), dtype=bool)
@@ -49,7 +42,6 @@ class Dirichlet:
         return np.asarray(beta_cdf(missed[fresh], covered[fresh], alpha)[np.cumsum(fresh) - 1])
 
     def confidence_rank(self, alpha: float, confidence: float) -> Ints:
-        """The smallest rank whose `reach` is at least `confidence`."""
         # The binomial quantile with its skewness term starts the search within a rank or two.
         z = -special.ndtri(confidence)
         mean, deviation = self._misses(alpha)
@@ -62,7 +54,6 @@ class Dirichlet:
         )
 
     def window(self, alpha: float) -> tuple[Ints, Ints]:
-        """The ranks between which `reach` does all its rising, to 1e-12 of its value at rank n."""
         mean, deviation = self._misses(alpha)
         margin = 7.5 * deviation + 20  # by Bernstein's inequality
         most = np.maximum(mean, self.test_weight / self.unit) + margin
@@ -73,7 +64,6 @@ class Dirichlet:
         return gap_weights(self.tails, self.test_weight, rows) / self.unit[rows, None]
 
     def mixture(self, rows: Ints, values: Floats) -> Mixture:
-        """The average of `values`, one for each gap of each of `rows`."""
         single = len(self.sizes) == len(rows) == 1
         return Mixture(values, self._first_shapes if single else self.concentration(rows))
 
@@ -82,11 +72,19 @@ class Dirichlet:
         """Kept, because a search asks for them at every step."""
         return self.concentration(np.zeros(1, np.intp))
 
-    def parameters(self) -> Floats:
-        return np.column_stack([self.test_weight, self.unit])
+    def recentred(self, test_weight: Floats, alpha: float) -> "Dirichlet":
+        """These masses with a lighter last gap, and widened by as much as that moves their mean.
 
-    def varied(self, rows: Ints, parameters: Floats) -> "Dirichlet":
-        return Dirichlet(self.tails.take(rows), self.sizes[rows], *parameters.T)
+        Where a share `alpha` is missed, the standard deviation grows by the rise in the mean, so
+        the lower bounds on coverage do not rise with it.
+        """
+        before, after = self.tails.total + self.test_weight, self.tails.total + test_weight
+        deviation = np.sqrt(alpha * (1 - alpha) / (before / self.unit + 1))
+        deviation += (1 - alpha) * (1 - after / before)
+        observations = np.add(*beta_with_moments(alpha, deviation**2))
+        # One observation is the least that any weights are worth.
+        unit = np.maximum(after / np.maximum(observations, 1), self.unit)
+        return Dirichlet(self.tails, self.sizes, test_weight, unit)
 
     def _misses(self, alpha: float) -> tuple[Floats, Floats]:
         """Mean and standard deviation of the number of observations above the ideal threshold."""
@@ -123,7 +121,7 @@ def guarded_levels(alpha: float) -> list[float]:
 
 
 def tail_unit(tails: Tails, test_weight: Floats, level: float) -> Floats:
-    """The unit at which a Beta law has the variance of the weighted tail with share `level`."""
+    """The unit at which a Beta has the variance of the weighted tail with share `level`."""
     total = tails.total + test_weight
     _, above, squares = tails.cut(allowed_weight(level, total) - test_weight)
     lower = _ratio(tails.squares - squares, tails.total - above)

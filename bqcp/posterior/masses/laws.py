@@ -1,61 +1,40 @@
-"""The three laws of the gap masses under weights, behind one interface."""
+"""The laws of the gap masses, each bound to the weights of a batch."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, Ints
-from bqcp.inputs.errors import InputError
-from bqcp.inputs.labels import listed
+from bqcp.inputs.arrays import Floats, Ints, row_blocks
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.masses import dirichlet
+from bqcp.posterior.masses.base import Masses
+from bqcp.posterior.masses.choice import Law, LawChoice, own_concentration
+from bqcp.posterior.masses.choice import as_law as as_law
 from bqcp.posterior.masses.dirichlet import Dirichlet
 from bqcp.posterior.masses.scaled import Scaled
-from bqcp.posterior.masses.tails import Tails
+from bqcp.posterior.masses.tails import Tails, gap_weights
 from bqcp.posterior.numerics.mixture import Mixture
 
-Cuts = list[tuple[float, Ints]]
-"""For each column of a result: the alpha that picks the masses, and each row's rank."""
+Cuts = list[tuple[Any, Ints]]
+"""For each column of a result: masses that this law gave, and each row's rank."""
 
 
-class Masses(Protocol):
-    """The n + 1 gap masses of each row of a batch."""
-
-    @property
-    def tails(self) -> Tails: ...
-
-    def mixture(self, rows: Ints, values: Floats) -> Mixture:
-        """The average of `values`, one for each gap of each of `rows`."""
-
-    def reach(self, rows: Ints, rank: Ints, alpha: float) -> Floats:
-        """The probability that coverage at S(rank) is at least 1 - alpha."""
-
-    def confidence_rank(self, alpha: float, confidence: float) -> Ints:
-        """The smallest rank whose `reach` is at least `confidence`."""
-
-    def window(self, alpha: float) -> tuple[Ints, Ints]:
-        """The ranks between which `reach` does all its rising, to 1e-12 of its value at rank n."""
-
-    def parameters(self) -> Floats:
-        """(m, d): what sets rows with the same calibration weights apart, the test weight first."""
-
-    def varied(self, rows: Ints, parameters: Floats) -> "Masses":
-        """These rows, with other `parameters`."""
-
-
-class Law(Protocol):
+class BoundLaw(Protocol):
     """The masses that answer a question at each alpha, which is a share of the largest loss."""
 
     def masses(self, alpha: float) -> Masses: ...
+
+    def averaging(self, alpha: float) -> Masses:
+        """The masses that describe the mean rule: they keep the test weight that it used."""
 
     def deciding(self, alpha: float, confidence: float) -> list[Masses]:
         """The masses under each of which a threshold must reach `confidence`."""
 
     def coverage(self, cuts: Cuts, shape: tuple[int, ...], kind: Kind) -> CoverageLaw | AverageLaw:
-        """The law of coverage at each cut."""
+        """The distribution of coverage at each cut."""
 
 
 class Weighted:
@@ -75,9 +54,11 @@ class Weighted:
         self.tails, self.sizes = tails, sizes
         self.test_weight, self.tail_unit = test_weight, tail_unit
 
-    def law(self, name: str) -> Law:
-        """At equal weights all three are Dir(1, ..., 1), and Kish's computes it fastest."""
-        return _LAWS["kish" if self.equal else name](self)
+    def under(self, law: LawChoice) -> BoundLaw:
+        if not isinstance(law, str):
+            return OwnLaw(self, law)
+        # At equal weights every named law is Dir(1, ..., 1), and Kish's computes it fastest.
+        return _NAMED["kish" if self.equal else law](self)
 
     @cached_property
     def equal(self) -> bool:
@@ -108,12 +89,15 @@ class KishLaw:
     def masses(self, alpha: float) -> Dirichlet:
         return self.weighted.kish
 
+    def averaging(self, alpha: float) -> Dirichlet:
+        return self.weighted.kish
+
     def deciding(self, alpha: float, confidence: float) -> list[Masses]:
         return [self.masses(alpha)]
 
     def coverage(self, cuts: Cuts, shape: tuple[int, ...], kind: Kind) -> CoverageLaw:
         rows = np.arange(len(self.weighted.sizes))
-        a, b = np.stack([self.masses(alpha).shapes(rows, rank) for alpha, rank in cuts], axis=-1)
+        a, b = np.stack([masses.shapes(rows, rank) for masses, rank in cuts], axis=-1)
         return CoverageLaw(a.reshape(shape)[()], b.reshape(shape)[()], kind)
 
 
@@ -127,33 +111,70 @@ class GuardedLaw(KishLaw):
     def masses(self, alpha: float) -> Dirichlet:
         return self._widening(alpha)[-1]
 
+    def averaging(self, alpha: float) -> Dirichlet:
+        return self.masses(alpha).recentred(self.weighted.test_weight, alpha)
+
     def deciding(self, alpha: float, confidence: float) -> list[Masses]:
-        laws = self._widening(alpha)
-        return [*laws] if confidence < dirichlet.SPREAD_RAISES_RANK_FROM else [laws[-1]]
+        steps = self._widening(alpha)
+        return [*steps] if confidence < dirichlet.SPREAD_RAISES_RANK_FROM else [steps[-1]]
 
     def _widening(self, alpha: float) -> list[Dirichlet]:
-        """Ever wider laws, one for each tail inspected."""
-        given, laws, levels = self.weighted, self._steps, dirichlet.guarded_levels(alpha)
-        if not laws:
+        """Ever wider masses, one for each tail inspected."""
+        given, steps, levels = self.weighted, self._steps, dirichlet.guarded_levels(alpha)
+        if not steps:
             total, squares = given.tails.total, given.tails.squares
             raised = dirichlet.guarded_test_weight(total, squares, given.test_weight)
-            laws[0] = given.with_kish_unit(raised)
+            steps[0] = given.with_kish_unit(raised)
         for step, level in enumerate(levels):
-            if step + 1 not in laws:
-                test = laws[step].test_weight
-                unit = np.maximum(laws[step].unit, given.tail_unit(test, level))
-                laws[step + 1] = Dirichlet(given.tails, given.sizes, test, unit)
-        return [laws[step] for step in range(len(levels) + 1)]
+            if step + 1 not in steps:
+                test = steps[step].test_weight
+                unit = np.maximum(steps[step].unit, given.tail_unit(test, level))
+                steps[step + 1] = Dirichlet(given.tails, given.sizes, test, unit)
+        return [steps[step] for step in range(len(levels) + 1)]
+
+
+class OwnLaw(KishLaw):
+    """Dir(c * w), where c is a number or what the user's `Law` answers."""
+
+    def __init__(self, weighted: Weighted, law: float | Law) -> None:
+        super().__init__(weighted)
+        self._law = law
+        self._latest: tuple[float, Dirichlet] | None = None
+
+    def masses(self, alpha: float) -> Dirichlet:
+        given, latest = self.weighted, self._latest
+        if latest is None or latest[0] != alpha:
+            unit = (given.tails.total + given.test_weight) / self._concentration(alpha)
+            masses = Dirichlet(given.tails, given.sizes, given.test_weight, unit)
+            latest = self._latest = alpha, masses
+        return latest[1]
+
+    averaging = masses
+
+    def _concentration(self, alpha: float) -> Floats | float:
+        if isinstance(self._law, float):
+            return self._law
+        given, rows = self.weighted, np.arange(len(self.weighted.sizes))
+        concentration = np.empty(len(rows))
+        for block in row_blocks(len(rows), int(given.sizes.max()) + 1):
+            shares = gap_weights(given.tails, given.test_weight, rows[block])
+            shares /= shares.sum(axis=1, keepdims=True)
+            concentration[block] = own_concentration(self._law, shares, alpha)
+        return concentration
 
 
 class ScaledLaw:
     """Masses in proportion to each weight times an Exp(1) variable."""
 
     def __init__(self, weighted: Weighted) -> None:
-        self._masses = Scaled(weighted.tails, weighted.sizes, weighted.test_weight)
+        self._masses = Scaled(
+            weighted.tails, weighted.sizes, weighted.test_weight, np.ones(len(weighted.sizes))
+        )
 
     def masses(self, alpha: float) -> Scaled:
         return self._masses
+
+    averaging = masses
 
     def deciding(self, alpha: float, confidence: float) -> list[Masses]:
         return [self._masses]
@@ -167,16 +188,8 @@ class ScaledLaw:
         return self._masses.covered(entries // ranks.shape[1], ranks.reshape(-1)[entries])
 
 
-_LAWS: dict[str, Callable[[Weighted], Law]] = {
+_NAMED: dict[str, Callable[[Weighted], BoundLaw]] = {
     "kish": KishLaw,
     "guarded": GuardedLaw,
     "scaled": ScaledLaw,
 }
-LAWS = tuple(_LAWS)
-
-
-def as_law(law: str) -> str:
-    """One of `LAWS`."""
-    if law not in LAWS:
-        raise InputError(f"law must be one of {listed(LAWS)}, not {law!r}.", field="law")
-    return law

@@ -4,29 +4,22 @@ It is the flat Dirichlet posterior of the calibration population, reweighted to 
 population. Coverage is then no Beta variable, and each question costs a pass over the weights.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, row_blocks
 from bqcp.posterior.distributions.average import CELLS
 from bqcp.posterior.levels import is_confident
+from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.dirichlet import Dirichlet, kish_unit, tail_unit
-from bqcp.posterior.masses.tails import SharedTails, Tails, gap_weights
+from bqcp.posterior.masses.tails import gap_weights
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import fill_rising, first_true
 
 WINDOW_TAIL = 1e-12
 
 
-@dataclass(frozen=True)
-class Scaled:
-    """The n + 1 gap masses of each row of a batch. It answers the questions of `Masses`."""
-
-    tails: Tails
-    sizes: Ints
-    test_weight: Floats
+class Scaled(Masses):
+    """Masses in proportion to the weights times Exp(1) variables, whatever the unit."""
 
     def mixture(self, rows: Ints, values: Floats) -> Mixture:
         weights = gap_weights(self.tails, self.test_weight, rows)
@@ -41,7 +34,8 @@ class Scaled:
         # Rows with the same weights, and ranks along a run of zero weights, share an evaluation.
         finite = rank <= self.sizes[rows]
         above = np.where(finite, self.tails.above(rows, np.where(finite, rank, 0)), -1)
-        _, first, which = np.unique(self._alike[rows] + 1j * above, True, True)
+        keys = np.column_stack([self.test_weight[rows] if self.tails.shared else rows, above])
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True, axis=0)
         reach = np.empty(len(first))
         for block in row_blocks(len(first), int(self.sizes.max()), CELLS):
             covered = self.covered(rows[first[block]], rank[first[block]])
@@ -54,14 +48,15 @@ class Scaled:
             def holds(which: Ints, rank: Ints) -> Bools:
                 return is_confident(self.reach(rows[which], rank, alpha), confidence)
 
-            # A Beta law with the same variance starts the search within a few ranks.
-            tails, sizes, test = self._tails_of(rows), self.sizes[rows], self.test_weight[rows]
+            # A Beta distribution with the same variance starts the search within a few ranks.
+            tails = self.tails.take(rows) if self.tails.shared else self.tails
+            sizes, test = self.sizes[rows], self.test_weight[rows]
             unit = tail_unit(tails, test, alpha)
             unit = np.where(unit > 0, unit, kish_unit(tails.total, tails.squares, test))
             guess = Dirichlet(tails, sizes, test, unit).confidence_rank(alpha, confidence)
             return first_true(holds, 1, sizes + 1, guess)
 
-        if isinstance(self.tails, SharedTails):
+        if self.tails.shared:
             return fill_rising(search, self.test_weight)
         return search(np.arange(len(self.sizes)))
 
@@ -75,18 +70,3 @@ class Scaled:
             return first_true(holds, 1, self.sizes)
 
         return first_at(WINDOW_TAIL), first_at(1 - WINDOW_TAIL)
-
-    def parameters(self) -> Floats:
-        return self.test_weight[:, None]
-
-    def varied(self, rows: Ints, parameters: Floats) -> "Scaled":
-        return Scaled(self.tails.take(rows), self.sizes[rows], parameters[:, 0])
-
-    def _tails_of(self, rows: Ints) -> Tails:
-        return self.tails.take(rows) if isinstance(self.tails, SharedTails) else self.tails
-
-    @cached_property
-    def _alike(self) -> Floats | Ints:
-        """A key that is equal for rows that are known to have the same weights."""
-        shared = isinstance(self.tails, SharedTails)
-        return self.test_weight if shared else np.arange(len(self.sizes))

@@ -23,6 +23,11 @@ class Cut(NamedTuple):
 class Tails(Protocol):
     """The calibration weights of a batch of posteriors."""
 
+    weighted: bool
+    """False if no weights were given, so that sums are counts."""
+    shared: bool
+    """Whether every row has the same vector of weights."""
+    sizes: Ints
     total: Floats
     squares: Floats
 
@@ -44,6 +49,8 @@ class Tails(Protocol):
 
 class EqualTails:
     """Every weight is 1, so sums are counts."""
+
+    weighted = shared = False
 
     def __init__(self, sizes: Ints) -> None:
         self.sizes = sizes
@@ -69,8 +76,10 @@ class EqualTails:
 class SharedTails:
     """One vector of weights serves every row; only the test weights differ."""
 
+    weighted = shared = True
+
     def __init__(self, weights: Floats, rows: int, sums: Floats | None = None) -> None:
-        self.weights = weights
+        self.weights, self.sizes = weights, np.full(rows, len(weights))
         self.sums = _running(np.stack([weights, weights**2])[:, ::-1]) if sums is None else sums
         self.total, self.squares = np.full(rows, self.sums[0, -1]), np.full(rows, self.sums[1, -1])
 
@@ -99,11 +108,13 @@ class RowTails:
     """
 
     BLOCK = 32
+    weighted, shared = True, False
 
     def __init__(self, weights: Floats, fill: Callable[[slice], object] | None = None) -> None:
         """`fill` writes some rows of `weights` just before they are summed, while still cached."""
         self.weights = np.ascontiguousarray(weights)
         rows, self.size = weights.shape
+        self.sizes = np.full(rows, self.size)
         whole, rest = divmod(self.size, self.BLOCK)
         blocks = self.weights[:, rest:].reshape(rows, whole, self.BLOCK)
         sums = np.empty((2, rows, whole + 1))

@@ -12,7 +12,7 @@ def beta_cdf(a: Any, b: Any, x: Any) -> Floats:
     """P(Beta(a, b) <= x). A shape of 0 puts all the mass at one end: at 0 for a, at 1 for b."""
     proper = (a > 0) & (b > 0)
     inside = special.betainc(np.where(proper, a, 1), np.where(proper, b, 1), np.clip(x, 0, 1))
-    return np.where(proper, inside, x >= np.where(a > 0, 1.0, 0.0))
+    return np.asarray(np.where(proper, inside, x >= np.where(a > 0, 1.0, 0.0)))
 
 
 def beta_ppf(a: Any, b: Any, q: Any) -> Floats:
@@ -30,12 +30,15 @@ def beta_ppf(a: Any, b: Any, q: Any) -> Floats:
     wrong = proper & ~(np.abs(beta_cdf(a, b, x) - q) <= allowed)
     if wrong.any():
         x[wrong] = _bisected(a[wrong], b[wrong], q[wrong], x[wrong])
-    return x
+    return np.asarray(x)
 
 
 def beta_with_moments(mean: Any, variance: Any) -> tuple[Floats, Floats]:
-    """The shapes (a, b) of the Beta distribution with this mean and this positive variance."""
-    total = mean * (1 - mean) / variance - 1
+    """The shapes (a, b) of the Beta distribution with this mean and variance.
+
+    Without variance they add up to 1, which at a mean of 0 or 1 is that value for certain.
+    """
+    total = np.where(variance > 0, mean * (1 - mean) / np.where(variance > 0, variance, 1) - 1, 1)
     return mean * total, (1 - mean) * total
 
 

@@ -20,7 +20,7 @@ class Mixture(NamedTuple):
     scales: Floats | None = None
 
     def pooled(self) -> Self:
-        """The same law in fewer terms: under Dirichlet masses, equal values add their shapes."""
+        """The same average in fewer terms: equal values add their Dirichlet shapes."""
         if self.scales is not None:
             return self
         values, shapes = self.values, self.shapes

@@ -11,6 +11,8 @@ from bqcp.inputs.arrays import Floats, Ints, as_floats, as_vector, require, row_
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.masses.order import SortedScores
 
+KEPT_CELLS = 2**22
+"""The most losses of a function that are kept as a table."""
 ROUNDING = 1e-12
 """How far, as a share of the bound, a loss may rise or leave its range by rounding."""
 
@@ -58,7 +60,11 @@ def as_curves(losses: Any, thresholds: Any, bound: float | None) -> Curves:
 
 
 class Table:
-    """Losses on a grid: (n, L), or (m, n, L) for a batch. The table is not copied."""
+    """Losses on a grid: (n, L), or (m, n, L) for a batch.
+
+    It keeps a copy. Where losses seldom change along a row, the copy is of the changes alone,
+    which the check has to find anyway.
+    """
 
     def __init__(self, losses: Any, grid: Floats, bound: float) -> None:
         table = np.asanyarray(losses)
@@ -71,14 +77,28 @@ class Table:
                 field="losses",
             )
         self.shape, self.size, self.bound = table.shape[:-2], table.shape[-2], bound
-        self.table, self.grid = np.asarray(table).reshape(-1, *table.shape[-2:]), grid
-        self.candidates = SortedScores.shared(grid, len(self.table))
-        rows = self.table.reshape(-1, len(grid))
-        for block in row_blocks(*rows.shape, cells=2**20):
-            require_falling(rows[block], grid, bound, block.start)
+        self.grid, self.candidates = grid, SortedScores.shared(grid, math.prod(self.shape))
+        rows = np.asarray(table).reshape(-1, len(grid))
+        blocks, sample = row_blocks(*rows.shape, cells=2**18), rows[:: len(rows) // 16 + 1]
+        self.starts: Ints | None = None
+        """Where each run of equal `values` starts in the flat table; None if all are kept."""
+        changes = np.count_nonzero(sample[:, 1:] != sample[:, :-1]) + len(sample)
+        if rows.flags.c_contiguous and 20 * changes < sample.size:
+            runs = [_runs(rows[block], grid, bound, block.start) for block in blocks]
+            self.starts, self.values = map(np.concatenate, zip(*runs, strict=True))
+        else:
+            self.values = np.copy(rows)
+            for block in blocks:
+                require_falling(self.values[block], grid, bound, block.start)
 
     def at_rank(self, sets: Ints, rank: Ints) -> Floats:
-        return self.table[sets, :, rank - 1].astype(np.float64, copy=False)
+        if self.starts is None:
+            losses = self.values.reshape(-1, self.size, len(self.grid))[sets, :, rank - 1]
+        else:
+            rows = sets[:, None] * self.size + np.arange(self.size)
+            cells = rows * len(self.grid) + rank[:, None]
+            losses = self.values[np.searchsorted(self.starts, cells) - 1]
+        return np.asarray(losses, dtype=np.float64)
 
     def at(self, sets: Ints, thresholds: Floats) -> Floats:
         rank = np.searchsorted(self.grid, thresholds, side="right")
@@ -86,7 +106,10 @@ class Table:
 
 
 class Function:
-    """``function(threshold)`` gives the n losses. It is called once at every candidate to check."""
+    """``function(threshold)`` gives the n losses. It is called once at every candidate to check.
+
+    Its answers are kept if they are few. Otherwise it is called again, and must give the same.
+    """
 
     shape: tuple[int, ...] = ()
 
@@ -95,24 +118,45 @@ class Function:
         self.candidates = SortedScores.shared(grid, 1)
         before = as_vector(function(grid[0]), "losses").copy()
         self.size = len(before)
+        self.kept = np.empty((len(grid) if len(grid) * self.size <= KEPT_CELLS else 0, self.size))
+        self.checksums, self.ramp = np.empty(len(grid)), np.linspace(1, 2, self.size)
         for block in row_blocks(len(grid), self.size):
-            columns = np.stack([before, *map(self._call, grid[block])])
+            columns = np.empty((len(grid[block]) + 1, self.size))
+            columns[0] = before
+            for place, threshold in enumerate(grid[block], 1):
+                columns[place] = self._call(threshold)
             require_falling(columns.T, np.append(grid[max(block.start - 1, 0)], grid[block]), bound)
-            before = columns[-1]
+            before, self.checksums[block] = columns[-1], columns[1:] @ self.ramp
+            if len(self.kept):
+                self.kept[block] = columns[1:]
 
     def at_rank(self, sets: Ints, rank: Ints) -> Floats:
+        if len(self.kept):
+            return self.kept[rank - 1]
         distinct, which = np.unique(rank, return_inverse=True)
-        return np.stack([self._call(one) for one in self.grid[distinct - 1]])[which]
+        return np.stack([self._unchanged(one) for one in distinct - 1])[which]
 
     def at(self, sets: Ints, thresholds: Floats) -> Floats:
-        finite = np.where(thresholds == np.inf, self.grid[-1], thresholds)
-        losses = np.stack([self._call(one) for one in finite])
-        for column, threshold in zip(losses, finite, strict=True):
-            require_falling(column[:, None], threshold[None], self.bound)
+        rank = np.maximum(np.searchsorted(self.grid, thresholds, side="right"), 1)
+        losses = self.at_rank(sets, rank)
+        for row in np.flatnonzero((thresholds != self.grid[rank - 1]) & (thresholds < np.inf)):
+            self._unchanged(rank[row] - 1)
+            losses[row] = self._call(thresholds[row])
+            require_falling(losses[row, :, None], thresholds[row, None], self.bound)
+        return losses
+
+    def _unchanged(self, place: int) -> Floats:
+        losses = self._call(self.grid[place]).copy()
+        if not math.isclose(losses @ self.ramp, self.checksums[place], rel_tol=1e-7):
+            raise InputError(
+                f"losses({self.grid[place]:g}) has changed since the posterior was made.",
+                "Leave the data that the function reads unchanged, or make a new posterior.",
+                field="losses",
+            )
         return losses
 
     def _call(self, threshold: float) -> Floats:
-        losses = as_vector(self.function(threshold), f"losses({threshold:g})").copy()
+        losses = as_vector(self.function(threshold), f"losses({threshold:g})")
         if len(losses) != self.size:
             raise InputError(
                 f"losses({threshold:g}) has {len(losses)} rows, but had {self.size} before.",
@@ -186,6 +230,19 @@ class Steps:
         return self.at_rank(sets, np.minimum(rank, self.candidates.sizes[sets]))
 
 
+def _runs(losses: NDArray[Any], grid: Floats, bound: float, first_row: int) -> tuple[Ints, Any]:
+    """Check some rows of a table. Gives where each run of equal losses starts, and its loss."""
+    flat, fresh = losses.reshape(-1), np.empty(losses.size, dtype=bool)
+    np.not_equal(flat[1:], flat[:-1], out=fresh[1:])
+    fresh[:: len(grid)] = True
+    starts = np.flatnonzero(fresh)
+    values = flat[starts]
+    rises = (values[1:] > values[:-1]) & (starts[1:] % len(grid) > 0)
+    if rises.any() or not 0 <= values.min() <= values.max() <= bound:
+        require_falling(losses, grid, bound, first_row)
+    return starts + first_row * len(grid), values
+
+
 def _falls(losses: NDArray[Any]) -> bool:
     if not losses.flags.c_contiguous:
         return bool((losses[:, 1:] <= losses[:, :-1]).all())
@@ -207,7 +264,7 @@ def require_falling(losses: NDArray[Any], grid: Floats, bound: float, first_row:
         raise InputError(
             f"losses {fault} in row {first_row + row} at threshold {grid[column]:g} "
             f"({values[row, column]:g}).",
-            f"{remedy}",
+            remedy,
             field="losses",
         )
 

@@ -7,14 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, require_fits
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError
 from bqcp.inputs.labels import listed
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.distributions.thresholds import LARGEST
-from bqcp.posterior.levels import as_alphas, as_fraction, describe_level
-from bqcp.posterior.masses.laws import Masses, Weighted
+from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction, describe_level
+from bqcp.posterior.masses.base import Masses
+from bqcp.posterior.masses.choice import LawChoice
+from bqcp.posterior.masses.laws import Weighted
 from bqcp.posterior.masses.order import as_threshold_columns
 from bqcp.posterior.masses.tails import tails_of
 from bqcp.posterior.masses.weights import rescaled
@@ -23,21 +26,21 @@ from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import RISK
 from bqcp.posterior.risk.curves import as_curves
 from bqcp.posterior.risk.rcps import INEQUALITIES
-from bqcp.posterior.risk.search import RiskSearch
+from bqcp.posterior.risk.search import RiskSearch, Rule
 
 
 class RiskPosterior(BasePosterior):
     """What n calibration losses say about the risk, the expected loss, at each threshold.
 
     The risk is at most L+, the average of the n losses and the `bound` under the n + 1 gap masses
-    of `Posterior`. The law of L+ is computed, not sampled.
+    of `Posterior`. The distribution of L+ is computed, not sampled.
 
     Parameters
     ----------
     losses
         Between 0 and `bound`, and never rising with the threshold. One of:
 
-        - a table (n, L), or (m, n, L) for a batch. It is not copied, so leave it unchanged;
+        - a table (n, L), or (m, n, L) for a batch;
         - a function from one threshold to the n losses;
         - `false_negative_loss`, `count_loss`, `miscoverage_loss` or `step_loss`, which are
           searched at their own steps and take no `thresholds`.
@@ -68,8 +71,9 @@ class RiskPosterior(BasePosterior):
         bound: float | None = None,
         weights: Any = None,
         test_weight: Any = None,
-        law: str = "kish",
+        law: LawChoice = "kish",
     ) -> None:
+        require_aligned(losses=losses, weights=weights)
         curves, scaled, test = as_curves(losses, thresholds, bound), None, np.ones(())
         if weights is not None or test_weight is not None:
             scaled, test = rescaled(weights, test_weight, curves.size)
@@ -132,7 +136,7 @@ class RiskPosterior(BasePosterior):
     # At a threshold
 
     def risk(self, threshold: Any, alpha: float | None = None) -> AverageLaw:
-        """The law of L+ at `threshold`, with the methods of a coverage law.
+        """The distribution of L+ at a `threshold` fixed beforehand. For a chosen one: `law_under`.
 
         A batch takes one threshold, one for each row (m,), or several for each row (m, T). Only
         the guarded law looks at `alpha`, which defaults to a tenth of the bound.
@@ -144,8 +148,15 @@ class RiskPosterior(BasePosterior):
 
     law_at = risk
 
-    def law_under(self, alpha: float, confidence: float | None) -> AverageLaw:
-        return self.risk(self.threshold_at(self.rank(alpha, confidence)), alpha)
+    def law_under(self, alpha: float = 0.1, confidence: float | None = None) -> AverageLaw:
+        """The distribution of L+ at ``threshold(alpha, confidence)``, allowing for that choice.
+
+        It is taken between the chosen candidate and the one before, where the rule is just met.
+        For 0/1 losses, that is the distribution that `Posterior.coverage` gives to the rank.
+        """
+        alpha, confidence = as_fraction(alpha, "alpha", self.bound), as_confidence(confidence)
+        mixtures = partial(self._chosen_mixtures, alpha, confidence)
+        return AverageLaw(mixtures, self.search.width + 1, self.shape, self.kind, "risk")
 
     def losses(self, threshold: Any) -> Floats:
         """The calibration losses at `threshold`, with the n rows as the last axis.
@@ -172,6 +183,8 @@ class RiskPosterior(BasePosterior):
     @property
     def kind(self) -> Kind:
         """The statement made: "at least" as safe as stated, or "approximate" (unequal weights)."""
+        if self.terms.own_law:
+            return "approximate"
         return self.terms.kind or ("at least" if self.weighted.equal else "approximate")
 
     def landmarks(self, most: int) -> Floats:
@@ -187,7 +200,8 @@ class RiskPosterior(BasePosterior):
 
     def shortage(self, rows: Ints, alpha: float, confidence: float | None) -> CalibrationWarning:
         needed, row = required_calibration_size(alpha / self.bound, confidence), rows[:1]
-        if self.labels is not None and self.search.sizes[rows].max() < needed:
+        small_groups = self.labels is not None and self.search.sizes[rows].max() < needed
+        if small_groups or (self.terms.own_law and confidence is not None):
             return super().shortage(rows, alpha, confidence)
         where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
         if self.labels is not None:
@@ -219,10 +233,23 @@ class RiskPosterior(BasePosterior):
     def _search(self, alpha: float, confidence: float | None) -> Ints:
         if confidence is None:
             return self.search.mean_rank(alpha, self.search.test_weight)
-        laws = self._law.deciding(alpha / self.bound, confidence)
+        deciding = self._law.deciding(alpha / self.bound, confidence)
         return reduce(
-            np.maximum, [self.search.confidence_rank(one, alpha, confidence) for one in laws]
+            np.maximum, [self.search.confidence_rank(one, alpha, confidence) for one in deciding]
         )
+
+    def _rule(self, alpha: float, confidence: float | None) -> Rule:
+        """What the losses at a candidate must pass, for `_search` to choose it."""
+        if confidence is None:
+            return self.search.mean_rule(alpha, self.search.test_weight)
+        deciding = self._law.deciding(alpha / self.bound, confidence)
+        rules = [self.search.confidence_rule(one, alpha, confidence) for one in deciding]
+        return lambda rows, losses: np.all([rule(rows, losses) for rule in rules], axis=0)
+
+    def _chosen_mixtures(self, alpha: float, confidence: float | None, rows: Ints) -> Mixture:
+        rule, rank = self._rule(self._level(alpha), confidence), self._rank(alpha, confidence)
+        losses = self.search.just_passing(rule, rows, rank[rows])
+        return self.search.mixture(self._masses_under(alpha, confidence), rows, losses).pooled()
 
     def _mixtures(self, masses: Masses, columns: Floats, entries: Ints) -> Mixture:
         rows = entries // columns.shape[1]

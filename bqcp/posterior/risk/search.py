@@ -7,9 +7,8 @@ import numpy as np
 from bqcp.inputs.arrays import Bools, Floats, Ints, row_blocks
 from bqcp.posterior.distributions.average import CELLS
 from bqcp.posterior.levels import allowed_weight, is_confident
-from bqcp.posterior.masses.laws import Masses
-from bqcp.posterior.masses.scaled import Scaled
-from bqcp.posterior.masses.tails import EqualTails, RowTails, Tails
+from bqcp.posterior.masses.base import Masses
+from bqcp.posterior.masses.tails import Tails
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import fill_rising, first_true, first_true_at
 from bqcp.posterior.risk.curves import Curves
@@ -29,10 +28,9 @@ class RiskSearch:
         own = self.rows if curves.shape else np.zeros_like(self.rows)
         self.sets = own if sets is None else sets
         self.candidates = curves.candidates.take(self.sets)
-        self.sizes = (
-            tails.sizes if isinstance(tails, EqualTails) else np.full_like(own, curves.size)
-        )
-        self.width = int(self.sizes.max())
+        self.sizes, self.width = tails.sizes, int(tails.sizes.max())
+        self.alike = tails.shared and not curves.shape and len(self.rows) > 1
+        """Whether the rows differ in their test weights alone."""
 
     def losses_at_rank(self, rows: Ints, rank: Ints) -> Floats:
         return self.curves.at_rank(self.sets[rows], rank)[:, : self.width]
@@ -40,25 +38,57 @@ class RiskSearch:
     def losses_at(self, rows: Ints, thresholds: Floats) -> Floats:
         return self.curves.at(self.sets[rows], thresholds)[:, : self.width]
 
-    def mean_rank(self, alpha: float, test_weight: Floats) -> Ints:
+    def mean_rule(self, alpha: float, test_weight: Floats) -> Rule:
         """Conformal risk control: the weighted mean loss, the bound included, is at most alpha."""
         limit = self._limit(alpha, test_weight)
-        return self._rising(lambda rows, losses: self._sums(rows, losses) <= limit[rows])
+        return lambda rows, losses: self._sums(rows, losses) <= limit[rows]
+
+    def confidence_rule(self, masses: Masses, alpha: float, confidence: float) -> Rule:
+        """The HPD rule: L+ is at most alpha with probability `confidence`."""
+
+        def passes(rows: Ints, losses: Floats) -> Bools:
+            mixture = self.mixture(masses, rows, losses).pooled()
+            return is_confident(mixture.split(np.full(len(rows), alpha))[0], confidence)
+
+        return passes
+
+    def mean_rank(self, alpha: float, test_weight: Floats) -> Ints:
+        return self._rising(self.mean_rule(alpha, test_weight))
 
     def confidence_rank(self, masses: Masses, alpha: float, confidence: float) -> Ints:
-        """The HPD rule. An approximation does the searching, and the exact law decides."""
+        """An approximation does the searching, and the exact rule decides."""
 
         def roughly(rows: Ints, losses: Floats) -> Bools:
             return self.mixture(masses, rows, losses).roughly_below(alpha, confidence)
 
-        def exactly(rows: Ints, losses: Floats) -> Bools:
-            mixture = self.mixture(masses, rows, losses).pooled()
-            return is_confident(mixture.split(np.full(len(rows), alpha))[0], confidence)
-
-        guess = self._rising(roughly)
-        if isinstance(masses, Scaled):
+        exactly, guess = self.confidence_rule(masses, alpha, confidence), self._rising(roughly)
+        if np.ptp(masses.unit) == 0:
             return self._rising(exactly, guess)
         return self.first(exactly, self.rows, guess)
+
+    def just_passing(self, rule: Rule, rows: Ints, rank: Ints) -> Floats:
+        """The losses between the chosen candidate and the one before, where `rule` is just met.
+
+        The candidate was chosen for its low losses, so they flatter it. Rows go back to their
+        losses at the candidate before, the largest weighted rise first, while the rule still
+        holds. That is what a rank does with tied scores. Nothing precedes the first candidate,
+        and +inf is not chosen for low losses, so these two keep their own.
+        """
+        sizes = self.candidates.sizes[rows]
+        after = self.losses_at_rank(rows, np.minimum(rank, sizes))
+        before = self.losses_at_rank(rows, np.maximum(rank - 1, 1))
+        rise = self.tails.dense(rows) * (before - after)
+        turn = np.empty(rise.shape, np.intp)
+        np.put_along_axis(turn, np.argsort(-rise), np.arange(self.width), axis=1)
+
+        def restored(which: Ints, count: Ints) -> Floats:
+            return np.where(turn[which] < count[:, None], before[which], after[which])
+
+        def fails(which: Ints, count: Ints) -> Bools:
+            return ~rule(rows[which], restored(which, count))
+
+        too_many = first_true(fails, 1, np.maximum(np.count_nonzero(rise > 0, axis=1), 1))
+        return restored(np.arange(len(rows)), too_many - 1)
 
     def first(self, rule: Rule, rows: Ints, guess: Ints | None = None) -> Ints:
         """The smallest rank at which each of `rows` passes `rule`."""
@@ -102,7 +132,7 @@ class RiskSearch:
 
     def _rising(self, rule: Rule, guess: Ints | None = None) -> Ints:
         """`first` for every row, under a rule that a heavier test weight only makes stricter."""
-        if len(self.rows) == 1 or self.curves.shape or isinstance(self.tails, RowTails):
+        if not self.alike:
             return self.first(rule, self.rows, guess)
         return fill_rising(lambda rows: self.first(rule, rows, guess), self.test_weight)
 

@@ -10,6 +10,7 @@ from scipy import special
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.distributions.predictive import PredictiveLaw
+from bqcp.posterior.numerics.beta import beta_with_moments
 
 RANGE = 0.95
 TAILS = [(1 - RANGE) / 2, (1 + RANGE) / 2]
@@ -47,8 +48,8 @@ class Laws(NamedTuple):
         excess = (
             (self.variances().sum() / binomial - 1) / (rows - 1) if binomial and rows > 1 else 0
         )
-        concentration = 1 / np.clip(excess, 1e-9, 1 - 1e-9) - 1
-        return PredictiveLaw(CoverageLaw(mean * concentration, (1 - mean) * concentration), rows)
+        variance = mean * (1 - mean) * np.clip(excess, 1e-9, 1 - 1e-9)
+        return PredictiveLaw(CoverageLaw(*beta_with_moments(mean, variance)), rows)
 
 
 @dataclass(frozen=True)
