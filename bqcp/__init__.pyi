@@ -1,5 +1,6 @@
 # The public names. `__init__.py` reads this file, and imports each name on first use.
 from . import plots as plots
+from .calibration.calibration import Calibration as Calibration
 from .evaluation.agreement import CoverageCheck as CoverageCheck
 from .evaluation.bandwidth import select_bandwidth as select_bandwidth
 from .evaluation.designs import WeightedDesign as WeightedDesign
@@ -44,6 +45,7 @@ from .posterior.masses.weights import effective_sample_size as effective_sample_
 from .posterior.planning import required_calibration_size as required_calibration_size
 from .posterior.posterior import Posterior as Posterior
 from .posterior.risk.posterior import RiskPosterior as RiskPosterior
+from .predictors.base import Predictor as Predictor
 from .predictors.classifier import ConformalClassifier as ConformalClassifier
 from .predictors.metric import MetricConformal as MetricConformal
 from .predictors.multilabel import ConformalMultilabel as ConformalMultilabel
@@ -58,10 +60,11 @@ from .scores.losses import false_negative_loss as false_negative_loss
 from .scores.losses import miscoverage_loss as miscoverage_loss
 from .scores.losses import step_loss as step_loss
 from .scores.regression import RegressionScore as RegressionScore
+from .weighting.base import Weighting as Weighting
+from .weighting.by_class import ByClass as ByClass
 from .weighting.decay import Decay as Decay
 from .weighting.density_ratio import DensityRatio as DensityRatio
 from .weighting.geo import GeoKernel as GeoKernel
-from .weighting.groups import ByClass as ByClass
 from .weighting.groups import Groups as Groups
 
 __version__: str

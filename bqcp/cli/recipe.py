@@ -176,10 +176,9 @@ def _settings(predictor: Any) -> dict[str, Any]:
     found["by_class"] = isinstance(predictor.weighting, bqcp.ByClass)
     found["seed"], found["weight_bound"] = predictor.random_state, weighting.get("bound")
     if "kernel" in weighting:
-        from bqcp.weighting.geo import DEFAULT_NEIGHBORS
-
-        found["kernel"] = predictor._bound.kernel
-        found["neighbors"] = None if found["bandwidth"] else found["neighbors"] or DEFAULT_NEIGHBORS
+        found["kernel"] = predictor.weighting.kernel_name
+        found["neighbors"] = predictor.weighting.neighbor_count
+        found["metric"] = predictor.calibration.weigher.metric
     if hasattr(predictor, "classes_"):
         found["classes"] = tuple(map(str, predictor.classes_))
     return {

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
-from warnings import catch_warnings
 
 import numpy as np
 
 from bqcp.evaluation.metrics import coverage, interval_score, mean_width
-from bqcp.inputs.errors import CalibrationWarning, InputError
+from bqcp.inputs.errors import InputError, collected_warnings
 from bqcp.predictors.regressor import ConformalRegressor
 from bqcp.weighting.geo import GeoKernel
 
@@ -55,7 +54,7 @@ def select_bandwidth(
     if not isinstance(kernel, GeoKernel):
         raise InputError(f"The regressor's weighting must be a GeoKernel, not {kernel!r}.")
     scores = regressor.conformity_scores(X, y)
-    if np.array_equal(scores, regressor.with_weighting(kernel).scores_):
+    if np.array_equal(scores, regressor.scores_):
         raise InputError("These are the calibration rows.", "Choose on separate validation rows.")
     option = "neighbors" if kernel.bandwidth is None else "bandwidth"
     if candidates is None:
@@ -65,7 +64,7 @@ def select_bandwidth(
     figures = {}
     for value in np.atleast_1d(candidates).tolist():
         trial = regressor.with_weighting(replace(kernel, **{option: value}))
-        with catch_warnings(action="ignore", category=CalibrationWarning):
+        with collected_warnings():
             intervals = trial.predict_interval(X, alpha, confidence, context)
         figures[value] = (
             interval_score(y, intervals, alpha),

@@ -1,20 +1,19 @@
 """Weighted designs whose true coverage can be computed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bqcp.calibration.calibration import Calibration
+from bqcp.calibration.evidence import Scores
+from bqcp.calibration.question import Question
 from bqcp.evaluation.agreement import short_of
-from bqcp.inputs.arrays import Floats, as_floats, require_same_length
-from bqcp.inputs.errors import InputError
-from bqcp.posterior.masses.weights import as_weights, relative_test_weight
-from bqcp.posterior.posterior import Posterior
-from bqcp.predictors.answers import Question
-from bqcp.weighting.base import Calibration
-from bqcp.weighting.density_ratio import DensityRatio
-from bqcp.weighting.own import as_weighting
+from bqcp.inputs.arrays import Bools, Floats, as_floats, require_same_length
+from bqcp.inputs.errors import InputError, collected_warnings
+from bqcp.posterior.masses.weights import as_weights
+from bqcp.weighting.choice import as_weighting
 
 
 class WeightedTrials(NamedTuple):
@@ -25,6 +24,7 @@ class WeightedTrials(NamedTuple):
     level: Floats
     expected_mean: Floats
     expected_failure: Floats
+    proved: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class WeightedDesign:
     Examples
     --------
     >>> from scipy import stats
-    >>> from bqcp import simulate_coverage
+    >>> from bqcp import DensityRatio, simulate_coverage
     >>> nodes, weights = np.polynomial.hermite_e.hermegauss(15)
     >>> design = WeightedDesign(
     ...     source=lambda rng, size: rng.normal(size=size),
@@ -84,53 +84,22 @@ class WeightedDesign:
         drawn = self.scores(contexts).rvs(size=trials * n, random_state=rng)
         scores = as_floats(drawn, "scores").reshape(trials, n)
         alpha, confidence = float(question.alphas[0]), question.confidence
-
-        if isinstance(self.weighting, DensityRatio):
-            # All trials at once, for one target point after another.
-            posteriors = _ratio_posteriors(
-                self.weighting, scores, contexts, target, confidence, law
-            )
-            answers = [
-                (post.threshold_at(post.rank(alpha, confidence)), post.coverage(alpha, confidence))
-                for post in posteriors
-            ]
-            thresholds = np.column_stack([threshold for threshold, _ in answers])
-            coverage = self.scores(target).cdf(thresholds) @ shares
-            beliefs = np.array([_beliefs(one, coverage, alpha) for _, one in answers])
-            return WeightedTrials(coverage, thresholds, *np.tensordot(shares, beliefs, 1))
-
         weighting, results = as_weighting(self.weighting), []
-        places = weighting.read(target, None)
-        assert places is not None
         for trial_scores, rows in zip(scores, np.split(contexts, trials), strict=True):
-            seed = int(rng.integers(2**63))
-            bound = weighting.bind(Calibration(trial_scores, weighting.read(rows, None), law, seed))
-            pooled = Posterior(trial_scores) if bound.falls_back else None
-            thresholds = question.ask_quietly(bound, places, pooled)["threshold"][:, 0]
+            read, seed = weighting.read(rows, None), int(rng.integers(2**63))
+            calibration = Calibration(Scores(trial_scores), weighting, read, law, seed)
+            places = calibration.read(target)
+            with collected_warnings():
+                thresholds = calibration.thresholds(question, places)["threshold"][:, 0]
             coverage = self.scores(target).cdf(thresholds) @ shares
-            posterior = bound.posterior(places, confidence is not None)
-            beliefs = _beliefs(posterior.coverage_at(thresholds, alpha), coverage, alpha)
-            results.append((coverage, thresholds, *(beliefs @ shares)))
+            posterior = calibration.posterior(places, confidence is not None)
+            if calibration.weigher.falls_back:
+                belief = posterior.law_at(thresholds, alpha)
+            else:
+                belief = posterior.law_under(alpha, confidence)
+            beliefs = _beliefs(belief, coverage, alpha) @ shares
+            results.append((coverage, thresholds, *beliefs, posterior.kind != "approximate"))
         return WeightedTrials(*map(np.array, zip(*results, strict=True)))
-
-
-def _ratio_posteriors(
-    ratio: DensityRatio,
-    scores: Floats,
-    contexts: Any,
-    target: Any,
-    confidence: float | None,
-    law: str,
-) -> Iterator[Posterior]:
-    weights = ratio.read(contexts, None).reshape(scores.shape)
-    trials, largest = Posterior(scores, weights, law=law), weights.max(axis=1)
-    for weight in ratio.test_weights(ratio.read(target, None), confidence is not None):
-        yield Posterior.assemble(
-            trials.candidates,
-            trials.terms,
-            trials.weighted.tails,
-            relative_test_weight(weight, largest),
-        )
 
 
 def _beliefs(law: Any, coverage: Any, alpha: float) -> Floats:

@@ -24,7 +24,6 @@ from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.laws import as_law
 from bqcp.posterior.masses.weights import as_weights
 from bqcp.posterior.risk.posterior import RiskPosterior
-from bqcp.predictors.multilabel import ConformalMultilabel
 from bqcp.scores.losses import StepLosses
 
 RCPS_RULES = {"rcps": "hoeffding", "rcps_bentkus": "hoeffding_bentkus"}
@@ -168,11 +167,10 @@ class _Fresh:
 
 class _Pool:
     def __init__(self, source: Any, plan: _Plan, n_test: int | None) -> None:
-        if isinstance(source, ConformalMultilabel):
-            if source.weighting is not None:
+        if hasattr(source, "require_calibrated"):
+            if source.calibration.weighting.entries != "all":
                 raise InputError("Draws from a pool are unweighted.", "Pass a predictor's losses_.")
-            source.posterior()  # refuses one that is not calibrated
-            source = source.losses_
+            source = source.calibration.evidence.steps
         self.losses: Any = source if isinstance(source, StepLosses) else np.asarray(source)
         self.posterior = RiskPosterior(self.losses, plan.thresholds, plan.bound)
         self.n_test = None if n_test is None else as_count(n_test, "n_test")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bqcp.calibration.parallel import run_tasks
+from bqcp.calibration.question import Question
 from bqcp.evaluation.agreement import CoverageCheck, short_of
 from bqcp.evaluation.designs import WeightedDesign, WeightedTrials
 from bqcp.inputs.arrays import Floats, Seed, as_count, as_vector, require_fits, row_blocks
@@ -17,9 +18,6 @@ from bqcp.posterior.levels import as_confidence, as_fraction
 from bqcp.posterior.masses.laws import as_law
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.posterior import Posterior
-from bqcp.predictors.answers import Question
-from bqcp.predictors.base import ConformalPredictor
-from bqcp.weighting.density_ratio import DensityRatio
 
 DEFAULT_TEST_ROWS = 1000
 TASK_SCORES = 2**20
@@ -168,8 +166,8 @@ def _sampler(source: Any, n: int | None, n_test: int | None) -> _Sampler:
         return _Distribution(source, as_count(n, "n"), n_test)
     if callable(source):
         return _Generator(source, as_count(n, "n"), n_test or DEFAULT_TEST_ROWS)
-    if isinstance(source, ConformalPredictor):
-        if source.weighting is not None:
+    if hasattr(source, "require_calibrated"):
+        if source.calibration.weighting.entries != "all":
             raise InputError(
                 "Resplits of weighted rows have no one coverage law.",
                 "Pass one group's scores, or state the truth in a WeightedDesign.",
@@ -218,9 +216,7 @@ def _check_design(
     tasks = [(n, question, law, *task) for task in seeded_tasks(trials, n, rng)]
     parts = run_tasks(design.run, tasks, n_jobs, "Trials")
     result = WeightedTrials(*map(np.concatenate, zip(*parts, strict=True)))
-    kind: Kind = "approximate"
-    if isinstance(design.weighting, DensityRatio):
-        kind = design.weighting.kind(law, question.confidence is not None)
+    kind: Kind = "at least" if result.proved.all() else "approximate"
     return CoverageCheck(
         result.coverage,
         result.thresholds,

@@ -2,6 +2,9 @@
 
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -52,12 +55,33 @@ class InputError(_Advice, ValueError):
 class CalibrationWarning(_Advice, UserWarning):
     """The calibration set cannot support what was asked. It has `InputError`'s attributes."""
 
+    @property
+    def topic(self) -> str:
+        """The same for two warnings that differ only in how many rows they count."""
+        return f"{self.fault or self.problem} {self.remedy}"
+
+
+_collected: ContextVar[list[CalibrationWarning] | None] = ContextVar("collected", default=None)
+
 
 def warn(warning: CalibrationWarning | str) -> None:
     """Issue a `CalibrationWarning` that points at the user's line, however deep the call."""
+    warning = CalibrationWarning(warning) if isinstance(warning, str) else warning
+    if (collected := _collected.get()) is not None:
+        collected.append(warning)
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(
-        CalibrationWarning(warning) if isinstance(warning, str) else warning, stacklevel=level
-    )
+    warnings.warn(warning, stacklevel=level)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[CalibrationWarning]]:
+    """Inside, `warn` adds to a list. Unlike `warnings.catch_warnings`, no other thread notices."""
+    collected: list[CalibrationWarning] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)

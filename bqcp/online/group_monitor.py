@@ -69,7 +69,7 @@ class GroupMonitor(Mapping[Any, CoverageMonitor]):
         order = np.argsort(codes.astype(np.min_scalar_type(len(self))), kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
             monitor = self._monitors[codes[rows[0]]]
-            monitor._record(hits[rows], None if sizes is None else sizes[rows])
+            monitor.record(hits[rows], None if sizes is None else sizes[rows])
         return self
 
     @property

@@ -92,7 +92,7 @@ class CoverageMonitor:
             return self
         hits, sizes = as_outcomes(hits, sizes)
         for rows in row_blocks(len(hits), cells=max(2**17, self.window)):
-            self._record(hits[rows], None if sizes is None else sizes[rows])
+            self.record(hits[rows], None if sizes is None else sizes[rows])
         return self
 
     def restart(self, law: CoverageLaw | AverageLaw, reason: str = "manual") -> Self:
@@ -194,7 +194,7 @@ class CoverageMonitor:
         self.law = CoverageLaw(float(np.sum(beta.a)), float(np.sum(beta.b)), beta.kind)
         self._alarm = DriftAlarm(self.law.a, self.law.b, false_alarm)
 
-    def _record(self, hits: Bools, sizes: Floats | None, current: Bools | None = None) -> None:
+    def record(self, hits: Bools, sizes: Floats | None, current: Bools | None = None) -> None:
         """`current` marks the outcomes served under this calibration, which alone may accuse it."""
         position = self._alarm.update(hits if current is None else hits[current])
         if position is not None:

@@ -3,13 +3,12 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Bools, Ints, one_column, require
 from bqcp.inputs.errors import InputError
 
-Rows: TypeAlias = dict[str, NDArray[Any]]
-"""Named arrays with the same first axis."""
+Rows: TypeAlias = dict[str, Any]
+"""Named arrays, or `Evidence`, with the same first axis."""
 
 FREE = -1
 
@@ -98,3 +97,12 @@ def as_tickets(tickets: Any) -> Ints:
 def select(rows: Rows, which: Any) -> Rows:
     """The same rows of every column."""
     return {name: values[which] for name, values in rows.items()}
+
+
+def joined(parts: list[Rows]) -> Rows:
+    """The rows of all `parts`, one after another."""
+    parts = [part for part in parts if len(part["ticket"])] or parts[:1]
+    return {
+        name: getattr(first, "joined", np.concatenate)([part[name] for part in parts])
+        for name, first in parts[0].items()
+    }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bqcp.online.pending import Rows, select
+from bqcp.online.pending import Rows, joined, select
 
 MOST_PARTS = 64
 
@@ -28,8 +28,7 @@ class RecentRows:
 
     def rows(self) -> Rows:
         """The rows, oldest first."""
-        parts = self._parts
-        merged = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        merged = joined(self._parts)
         newest = select(merged, np.argsort(merged["ticket"], kind="stable")[-self.size :])
         self._parts, self._count = [newest], len(self)
         return newest

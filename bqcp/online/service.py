@@ -1,7 +1,6 @@
 """A predictor in service: it takes labels as they come, and adapts or recalibrates."""
 
 import copy
-import warnings
 from contextlib import nullcontext
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Self
@@ -9,9 +8,9 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.evaluation.metrics import covered, sizes_of
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_count, require_same_length
-from bqcp.inputs.errors import CalibrationWarning, InputError, warn
+from bqcp.inputs.errors import InputError, collected_warnings, warn
+from bqcp.inputs.hashing import row_uniforms
 from bqcp.online.adaptation import AdaptiveLevel
 from bqcp.online.monitor import CoverageMonitor, is_empty
 from bqcp.online.pending import PendingRows, Rows, as_tickets, select
@@ -19,13 +18,9 @@ from bqcp.online.recent import RecentRows
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.levels import as_confidence, as_fraction, describe_level
-from bqcp.posterior.masses.weights import effective_sample_size
 from bqcp.posterior.planning import required_calibration_size
-from bqcp.predictors.classes import class_codes
-from bqcp.predictors.classifier import ConformalClassifier
-from bqcp.predictors.regressor import ConformalRegressor
-from bqcp.weighting.decay import Decay
-from bqcp.weighting.density_ratio import DensityRatio
+from bqcp.predictors.base import Predictor
+from bqcp.weighting.base import Context
 
 
 class Issued(NamedTuple):
@@ -42,8 +37,9 @@ class OnlineConformal:
 
     Parameters
     ----------
-    predictor : ConformalRegressor or ConformalClassifier
-        It is not changed. The attribute `predictor` is the calibration now in force.
+    predictor : Predictor
+        It is not changed. The attribute `predictor` is the calibration now in force. If it controls
+        a risk, a row counts as a miss with the probability of its loss over the loss's bound.
     alpha, confidence
         As for the predictor.
     step : float
@@ -61,6 +57,7 @@ class OnlineConformal:
 
     Examples
     --------
+    >>> from bqcp import ConformalRegressor
     >>> reg = ConformalRegressor().calibrate(np.zeros(200), np.arange(1, 201))
     >>> online = OnlineConformal(reg, alpha=0.1, step=0.01)
     >>> tickets, intervals = online.predict([0, 0])
@@ -72,7 +69,7 @@ class OnlineConformal:
 
     def __init__(
         self,
-        predictor: ConformalRegressor | ConformalClassifier,
+        predictor: Predictor,
         alpha: float = 0.1,
         confidence: float | None = None,
         *,
@@ -83,17 +80,17 @@ class OnlineConformal:
         window: int = 500,
         false_alarm: float = 0.01,
     ) -> None:
-        if not isinstance(predictor, ConformalRegressor | ConformalClassifier):
+        if not hasattr(predictor, "require_calibrated"):
             raise InputError(
-                "predictor must be a ConformalRegressor or a ConformalClassifier, not a "
-                f"{type(predictor).__name__}.",
+                f"predictor must be a calibrated predictor, not a {type(predictor).__name__}.",
                 field="predictor",
             )
-        predictor._require_calibrated()
-        self.predictor = copy.copy(predictor)
-        self.alpha, self.confidence = as_fraction(alpha, "alpha"), as_confidence(confidence)
+        calibration = predictor.calibration
+        self.predictor, self._bound = copy.copy(predictor), calibration.evidence.bound
+        self.alpha = as_fraction(alpha, "alpha", self._bound)
+        self.confidence = as_confidence(confidence)
         adapts = not (isinstance(step, Real) and step == 0)
-        self._level = AdaptiveLevel(self.alpha, as_fraction(step, "step") if adapts else 0.0)
+        self._level = AdaptiveLevel(self._share, as_fraction(step, "step") if adapts else 0.0)
         self._level.limit_to(predictor.scores_)
         self._pending = PendingRows(as_count(max_pending, "max_pending"))
         self._schedule = recalibrate
@@ -102,9 +99,10 @@ class OnlineConformal:
         self._check_settings(size)
 
         self._recent = RecentRows(size)
-        first: Rows = {"ticket": np.arange(-n, 0), "score": predictor.scores_}
-        if predictor.context_ is not None and not isinstance(predictor.weighting, DensityRatio):
-            first["context"] = predictor.context_
+        steps = np.arange(n) if calibration.steps is None else calibration.steps
+        first: Rows = {"ticket": steps - n, "evidence": calibration.evidence}
+        if calibration.context is not None:
+            first["context"] = calibration.context
         self._recent.add(first)
         self._first_current_ticket = 0
         self._warned: set[str] = set()
@@ -113,7 +111,7 @@ class OnlineConformal:
     @property
     def level(self) -> float:
         """The alpha of the next prediction. At 0 or below, predictions cover everything."""
-        return self._level.value
+        return self._level.value * self._bound
 
     @property
     def pending(self) -> int:
@@ -131,11 +129,7 @@ class OnlineConformal:
 
     def predict(self, X: Any, context: Any = None) -> Issued:
         """Tickets, and intervals or sets. The model is called once, here; X is not kept."""
-        predictor = self.predictor
-        if isinstance(predictor, ConformalClassifier):
-            outputs, build = predictor._probabilities(X), predictor._sets
-        else:
-            outputs, build = predictor._predictions(X), predictor._intervals  # type: ignore[assignment]
+        outputs = self.predictor.outputs(X)
         if len(outputs) > self._pending.limit:
             raise InputError(
                 f"X has {len(outputs):,} rows, but only max_pending={self._pending.limit:,} can "
@@ -143,8 +137,10 @@ class OnlineConformal:
                 "Raise it, or predict fewer rows at a time.",
                 field="X",
             )
-        rows = {"output": outputs} | self._context(X, len(outputs), context)
-        rows["issued"] = build(outputs, self._thresholds(X, len(outputs), context))[..., 0]
+        predictor = self.predictor.numbered(self._pending.issued + np.arange(len(outputs)))
+        read = self._context(X, len(outputs), context)
+        rows = {"output": outputs} | ({} if read is None else {"context": read})
+        rows["issued"] = predictor.nested_sets(outputs, self._thresholds(predictor, read))[..., 0]
         rows["seen"] = np.full(len(outputs), self.monitor.seen)
         tickets = self._pending.add(rows)
         if self.expired:
@@ -155,8 +151,8 @@ class OnlineConformal:
             )
         return Issued(tickets, rows["issued"])
 
-    def observe(self, tickets: Any, y: Any) -> Bools:
-        """Take the labels of one ticket or several, and return whether each was covered.
+    def observe(self, tickets: Any, y: Any) -> NDArray[Any]:
+        """Take the labels of one ticket or several. Returns whether each was covered, or its loss.
 
         A batch has the same effect as its rows one by one.
         """
@@ -167,19 +163,19 @@ class OnlineConformal:
         rows = self._pending.look_up(tickets)
         outputs, issued = rows.pop("output"), rows.pop("issued")
         lag = int((self.monitor.seen + np.arange(len(tickets)) - rows.pop("seen")).max())
-        scorer = copy.copy(self.predictor)
-        scorer.model = None  # X is then the model's output
-        rows |= {"ticket": tickets, "score": scorer.conformity_scores(outputs, y)}
-        if isinstance(scorer, ConformalClassifier) and scorer._by_class:
-            rows["context"] = class_codes(y, scorer.classes_)
-        hits = covered(y, issued, getattr(scorer, "classes_", None))
-        sizes = sizes_of(issued).astype(np.float64)
+        predictor = self.predictor.numbered(tickets)
+        rows |= {"ticket": tickets, "evidence": predictor.evidence(outputs, y)}
+        if predictor.calibration.weighting.by_label:
+            rows["context"] = predictor.label_codes(y)[0]
+        results = predictor.evaluate(issued, y)
+        hits = self._hits(results, tickets)
+        sizes = None if predictor.most_measured else predictor.sizes(issued)
 
         self._pending.release(tickets)
         done = 0
         while done < len(hits):
             part = slice(done, done + self._labels_until_due())
-            self._learn(select(rows, part), hits[part], sizes[part])
+            self._learn(select(rows, part), hits[part], None if sizes is None else sizes[part])
             done = part.stop
         if lag * self._level.step > 1:
             self._warn_once(
@@ -187,7 +183,7 @@ class OnlineConformal:
                 f"{lag:,} labels moved the level between a prediction and its own label, so it "
                 f"may swing widely. Use a step below {0.5 / lag:.2g}, or smaller batches.",
             )
-        return hits
+        return results
 
     def recalibrate(self) -> Self:
         """Recalibrate now, on the latest `calibration_size` labelled rows."""
@@ -205,26 +201,34 @@ class OnlineConformal:
 
     # Prediction
 
-    def _context(self, X: Any, count: int, context: Any) -> Rows:
-        """What a new calibration would need to know of these rows."""
-        weighting, timed = self.predictor.weighting, self.predictor.context_ is not None
-        if isinstance(weighting, DensityRatio):
-            return {}
-        read = self.predictor._test_context(context, X, count)
-        if isinstance(weighting, Decay) and timed != (read is not None):
-            raise InputError("Give Decay times as context= here and in calibrate, or in neither.")
-        return {} if read is None else {"context": read}
+    def _context(self, X: Any, count: int, context: Any) -> Context | None:
+        calibration = self.predictor.calibration
+        read = calibration.read(context, X, count)
+        if (read is None) != (calibration.context is None) and not calibration.weighting.by_label:
+            raise InputError("Give context= here and in calibrate, or in neither.", field="context")
+        return read
 
-    def _thresholds(self, X: Any, count: int, context: Any) -> Floats:
+    def _thresholds(self, predictor: Predictor, context: Context | None) -> Floats:
         if self.level <= 0:
             return np.full((1, 1), np.inf)
         # Below alpha, infinite thresholds are how adaptation catches up, and no cause to warn.
-        quiet = warnings.catch_warnings(action="ignore", category=CalibrationWarning)
-        with quiet if self.level < self.alpha else nullcontext():
-            answers = self.predictor._answers(X, count, self.level, self.confidence, context)
-        return answers["threshold"]
+        with collected_warnings() if self.level < self.alpha else nullcontext():
+            question = predictor.question(self.level, self.confidence)
+            return predictor.answers(question, context)["threshold"]
 
     # Learning
+
+    @property
+    def _share(self) -> float:
+        """The share of rows that may count as misses."""
+        return self.alpha / self._bound
+
+    def _hits(self, results: NDArray[Any], tickets: Ints) -> Bools:
+        """A loss is a miss by a draw that belongs to its ticket, so that the mean is the risk."""
+        if results.dtype == bool:
+            return results
+        draws = row_uniforms(tickets[:, None], self.predictor.seed_, numbers=tickets)[:, 0]
+        return np.asarray(draws >= results / self._bound)
 
     def _labels_until_due(self) -> int:
         """So many labels can be taken before a recalibration could be due."""
@@ -234,10 +238,10 @@ class OnlineConformal:
             return self._recent.size - (len(self._recent) if self.monitor.drifted else 0)
         return self._schedule - self.monitor.seen % self._schedule
 
-    def _learn(self, rows: Rows, hits: Bools, sizes: Floats) -> None:
+    def _learn(self, rows: Rows, hits: Bools, sizes: Floats | None) -> None:
         monitor = self.monitor
         seen, drifted = monitor.seen, monitor.drifted
-        monitor._record(hits, sizes, rows["ticket"] >= self._first_current_ticket)
+        monitor.record(hits, sizes, rows["ticket"] >= self._first_current_ticket)
         self._level.update(hits)
         if self._schedule == "alarm" and monitor.drifted and not drifted:
             # Earlier rows may precede the change, and are not a fair sample: they raised the alarm.
@@ -253,22 +257,19 @@ class OnlineConformal:
 
     def _recalibrate(self, reason: str) -> None:
         rows, fresh = self._recent.rows(), copy.copy(self.predictor)
-        fresh._bind(rows["score"], rows.get("context"), fresh.seed_)
+        fresh.calibration = fresh.calibration.renewed(rows["evidence"], rows.get("context"))
         self.predictor, self._first_current_ticket = fresh, self._pending.issued
         self._level.limit_to(fresh.scores_)
         self.monitor.restart(self._law(), reason)
 
     def _law(self) -> CoverageLaw | AverageLaw:
         """The law of coverage over all rows. Only one fixed threshold has an exact one."""
-        predictor = self.predictor
-        if predictor.weighting is None and not self._level.step:
-            return predictor.posterior().coverage(self.alpha, self.confidence)
-        size = len(predictor.scores_) + 1
-        if isinstance(predictor.weighting, Decay):
-            size = predictor.posterior().n_eff
-        elif isinstance(predictor.weighting, DensityRatio):
-            size = effective_sample_size(predictor.context_)
-        return CoverageLaw(size * (1 - self.alpha), size * self.alpha, "approximate")
+        calibration, share = self.predictor.calibration, self._share
+        fixed = calibration.weighting.entries == "all" and not self._level.step
+        if fixed and calibration.evidence.quantity.name == "coverage":
+            return calibration.posterior().law_under(self.alpha, self.confidence)
+        size = calibration.weigher.effective_size
+        return CoverageLaw(size * (1 - share), size * share, "approximate")
 
     # Settings
 
@@ -292,13 +293,8 @@ class OnlineConformal:
         self._require_recalibration(size)
 
     def _require_recalibration(self, size: int) -> None:
-        if isinstance(self.predictor.weighting, DensityRatio):
-            raise InputError(
-                "A DensityRatio weights rows from the old population, and new labels come from "
-                "the new one.",
-                "To recalibrate, start from predictor.with_weighting(None).",
-            )
-        if size < (needed := required_calibration_size(self.alpha, self.confidence)):
+        self.predictor.calibration.weighting.require_renewable()
+        if size < (needed := required_calibration_size(self._share, self.confidence)):
             raise InputError(
                 f"{describe_level(self.alpha, self.confidence)} needs {needed} calibration rows, "
                 f"and a new calibration would have {size}.",

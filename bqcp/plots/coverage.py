@@ -6,13 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bqcp.evaluation.agreement import CoverageCheck
+from bqcp.evaluation.rules import law_under, lifted_by_ties
 from bqcp.inputs.errors import InputError
 from bqcp.plots import style
 from bqcp.plots.sources import checked_levels, drawn_rules, one_posterior
 from bqcp.posterior.distributions.predictive import PredictiveLaw
-from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.risk.posterior import RiskPosterior
-from bqcp.reporting.findings.rules import law_under, lifted_by_ties
 
 POINTS = 81
 TIES = {"color": style.GREEN, "linestyle": "-.", "linewidth": 1.8}
@@ -36,7 +34,7 @@ def coverage_posterior(
     >>> check = bqcp.simulate_coverage(stats.expon(), n=200, rng=0)
     >>> ax = bqcp.plots.coverage_posterior(bqcp.Posterior(range(200)), check=check)
     """
-    posterior = one_posterior(source, Posterior)
+    posterior = one_posterior(source, "coverage")
     alpha, confidence = checked_levels(posterior, alpha, confidence)
     if check is not None and (check.alpha != alpha or check.confidence not in (None, confidence)):
         raise InputError(
@@ -53,7 +51,7 @@ def risk_posterior(
     source: Any, alpha: float = 0.1, confidence: float | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """`coverage_posterior` for a `RiskPosterior`: the density of the risk's upper bound, L+."""
-    posterior = one_posterior(source, RiskPosterior)
+    posterior = one_posterior(source, "risk")
     ax = style.styled(ax, "risk", "posterior density")
     return draw_laws(ax, [posterior, posterior], *checked_levels(posterior, alpha, confidence))
 
@@ -62,7 +60,7 @@ def draw_laws(
     ax: Axes, posteriors: Any, alpha: float, confidence: float | None, tallest: float = 0
 ) -> Axes:
     """The law under each rule, from that rule's posterior, over what stands `tallest` high."""
-    is_risk, heights = isinstance(posteriors[0], RiskPosterior), [tallest]
+    is_risk, heights = posteriors[0].quantity.name == "risk", [tallest]
     rules = drawn_rules(posteriors[0], confidence)
     for posterior, (rule, name, line) in zip(posteriors, rules, strict=False):
         threshold, law = law_under(posterior, alpha, rule)

@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from bqcp.evaluation.breakdown import Breakdown, by_group
+from bqcp.evaluation.rules import Levels
 from bqcp.inputs.arrays import as_count
+from bqcp.inputs.text import label
 from bqcp.plots import style
-from bqcp.plots.sources import checked_levels, checked_source
+from bqcp.plots.sources import checked_levels, posterior_of
 from bqcp.posterior.levels import as_fraction
-from bqcp.posterior.risk.posterior import RiskPosterior
-from bqcp.reporting.findings.breakdown import Breakdown
-from bqcp.reporting.findings.focus import groups_of
-from bqcp.reporting.findings.rules import Levels, law_under
-from bqcp.reporting.sections.numbers import label
 
 
 def group_forest(
@@ -33,15 +31,16 @@ def group_forest(
     >>> posterior = bqcp.Posterior.by_group(range(300), ["a"] * 250 + ["b"] * 45 + ["c"] * 5)
     >>> ax = bqcp.plots.group_forest(posterior)
     """
-    like = getattr(source, "losses_", source)
-    levels = Levels(checked_levels(like, alpha, None)[0], as_fraction(confidence, "confidence"))
-    breakdown = groups_of(checked_source(source), levels)
+    batch = posterior_of(source)
+    levels = Levels(checked_levels(batch, alpha, None)[0], as_fraction(confidence, "confidence"))
+    breakdown = by_group(batch, levels)
     return draw_forest(ax, breakdown, levels, as_count(most, "most"))
 
 
 def draw_forest(ax: Axes | None, breakdown: Breakdown, levels: Levels, most: int) -> Axes:
-    shown, is_risk = breakdown.weakest(most), isinstance(breakdown.pieces[0], RiskPosterior)
-    laws = [law_under(breakdown.group(group), levels.alpha, None)[1] for group in shown.index]
+    assert breakdown.batch is not None
+    shown, is_risk = breakdown.weakest(most), breakdown.batch.quantity.name == "risk"
+    laws = [breakdown.batch[group].law_under(levels.alpha, None) for group in shown.index]
     ends = np.array([law.hdi(levels.confidence) for law in laws])
     rows, bounded = np.arange(len(shown)), (shown["threshold"] < np.inf).to_numpy()
     some = f"weakest {len(shown)} of {breakdown.total:,}" if len(shown) < breakdown.total else ""

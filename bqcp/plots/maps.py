@@ -31,7 +31,7 @@ def place_map(places: Any, frame: Any, column: str = "width", *, ax: Axes | None
     >>> reg = reg.calibrate(zeros, rng.normal(scale=places[:, 0]), context=places)
     >>> ax = bqcp.plots.place_map(places, reg.predict_frame(zeros, context=places), "n_eff")
     """
-    points = as_coordinates(places, "euclidean")
+    points = as_coordinates(places)
     if points.shape[1] < 2:
         raise InputError(f"A map needs two coordinates, but places has shape {points.shape}.")
     if "alpha" in frame and frame["alpha"].nunique() > 1:

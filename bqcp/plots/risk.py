@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from bqcp.evaluation.rules import law_under
 from bqcp.inputs.arrays import as_vector
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
 from bqcp.plots.sources import checked_levels, drawn_rules, one_posterior
-from bqcp.posterior.risk.posterior import RiskPosterior
-from bqcp.reporting.findings.rules import landmarks, law_under
 
 POINTS = 30
 
@@ -33,11 +32,11 @@ def risk_curve(
     >>> risk = bqcp.RiskPosterior(lambda t: np.clip(errors - t, 0, 1), np.arange(201) / 100)
     >>> ax = bqcp.plots.risk_curve(risk, alpha=0.1, confidence=0.95)
     """
-    posterior = one_posterior(source, RiskPosterior)
+    posterior = one_posterior(source, "risk")
     alpha, confidence = checked_levels(posterior, alpha, confidence)
     rules, mass = drawn_rules(posterior, confidence), confidence or 0.95
     chosen = np.array([law_under(posterior, alpha, rule)[0] for rule, _, _ in rules])
-    at = landmarks(posterior, POINTS) if thresholds is None else as_vector(thresholds, "thresholds")
+    at = posterior.landmarks(POINTS) if thresholds is None else as_vector(thresholds, "thresholds")
     at = np.union1d(at, chosen[np.isfinite(chosen)])
 
     ax = style.styled(ax, "threshold", "risk")

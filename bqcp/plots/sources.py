@@ -2,21 +2,18 @@
 
 from typing import Any
 
+from bqcp.calibration.calibration import Calibration
 from bqcp.inputs.errors import InputError
 from bqcp.plots import style
+from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.levels import as_confidence, as_fraction
-from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.risk.posterior import RiskPosterior
-from bqcp.reporting.findings.focus import Predictor
-from bqcp.reporting.findings.rules import AnyPosterior
-from bqcp.weighting.geo import GeoKernel
 
 Drawn = tuple[float | None, str, dict[str, Any]]
 """A rule's `confidence`, its name in the legend, and its line."""
 
 
 def checked_source(source: Any) -> Any:
-    if not isinstance(source, Predictor | AnyPosterior):
+    if not hasattr(source, "report") or not hasattr(source, "threshold"):
         raise InputError(
             f"source must be a posterior or a calibrated predictor, not {type(source).__name__}.",
             "For scores, pass Posterior(scores).",
@@ -25,29 +22,42 @@ def checked_source(source: Any) -> Any:
     return source
 
 
-def one_posterior(source: Any, wanted: type) -> Any:
-    """The single posterior of `source`, which must be of the type that the plot can draw."""
-    posterior = source
-    if isinstance(checked_source(source), Predictor):
-        if isinstance(source.weighting, GeoKernel) or callable(source.weighting):
-            raise InputError(
-                "This plot shows one posterior, and this predictor has one for each place.",
-                "Pass predictor.posterior([place]), or see them all with place_map.",
-            )
-        posterior = source.posterior()
-    if not isinstance(posterior, wanted):
-        others = "risk_posterior or risk_curve" if wanted is Posterior else "coverage_posterior"
-        raise InputError(f"This plot needs a {wanted.__name__}.", f"For this one, use {others}.")
+def posterior_of(source: Any) -> BasePosterior:
+    """The posterior that `source` is, or that all of a predictor's rows or groups share."""
+    if not hasattr(checked_source(source), "require_calibrated"):
+        posterior: BasePosterior = source
+        return posterior
+    calibration: Calibration = source.calibration
+    if calibration.weighting.entries in ("place", "row"):
+        raise InputError(
+            "This predictor has a posterior for each place.",
+            "Pass predictor.posterior([place]), or see them all with place_map.",
+            field="source",
+        )
+    return calibration.posterior()
+
+
+def one_posterior(source: Any, quantity: str) -> Any:
+    """The single posterior of `source`, which must be about the quantity that the plot draws."""
+    posterior = posterior_of(source)
+    if posterior.quantity.name != quantity:
+        wanted, others = {
+            "coverage": ("Posterior", "risk_posterior or risk_curve"),
+            "risk": ("RiskPosterior", "coverage_posterior"),
+        }[quantity]
+        raise InputError(f"This plot needs a {wanted}.", f"For this one, use {others}.")
     return _single(posterior)
 
 
-def checked_levels(posterior: Any, alpha: Any, confidence: Any) -> tuple[float, float | None]:
-    return as_fraction(alpha, "alpha", getattr(posterior, "bound", 1.0)), as_confidence(confidence)
+def checked_levels(
+    posterior: BasePosterior, alpha: Any, confidence: Any
+) -> tuple[float, float | None]:
+    return as_fraction(alpha, "alpha", posterior.bound), as_confidence(confidence)
 
 
 def drawn_rules(posterior: Any, confidence: float | None) -> list[Drawn]:
     """The mean rule and, if there is a `confidence`, the confidence rule."""
-    classic = "risk control" if isinstance(posterior, RiskPosterior) else "split conformal"
+    classic = "risk control" if posterior.quantity.name == "risk" else "split conformal"
     rules: list[Drawn] = [(None, classic, style.MEAN_RULE)]
     if confidence is not None:
         rules.append((confidence, f"confidence {100 * confidence:.6g}%", style.CONFIDENCE_RULE))

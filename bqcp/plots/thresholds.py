@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from bqcp.evaluation.rules import law_under
 from bqcp.inputs.arrays import Seed, as_count
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
 from bqcp.plots.sources import checked_levels, drawn_rules, one_posterior
-from bqcp.posterior.posterior import Posterior
-from bqcp.reporting.findings.rules import law_under
 
 MOST_STEPS = 300
 MOST_STEMS = 60
@@ -34,7 +33,7 @@ def quadrature(
     >>> import bqcp
     >>> ax = bqcp.plots.quadrature(bqcp.Posterior(np.arange(19) ** 2), alpha=0.2, rng=0)
     """
-    posterior = one_posterior(source, Posterior)
+    posterior = one_posterior(source, "coverage")
     alpha, confidence = checked_levels(posterior, alpha, confidence)
     draws, generator = as_count(draws, "draws", 0), np.random.default_rng(rng)
     ranks = np.unique(np.linspace(1, posterior.n, MOST_STEPS).round().astype(np.intp))
@@ -68,7 +67,7 @@ def threshold_posterior(
     >>> import bqcp
     >>> ax = bqcp.plots.threshold_posterior(bqcp.Posterior(range(40)), confidence=0.95)
     """
-    posterior = one_posterior(source, Posterior)
+    posterior = one_posterior(source, "coverage")
     alpha, confidence = checked_levels(posterior, alpha, confidence)
     law, rules = posterior.threshold_distribution(alpha), drawn_rules(posterior, confidence)
     chosen = [law_under(posterior, alpha, rule)[0] for rule, _, _ in rules]

@@ -208,6 +208,12 @@ class BasePosterior(ABC):
             raise TypeError("Only a batch of posteriors can be indexed.")
         return self._take(np.atleast_1d(self._rows[index]), isinstance(index, int | np.integer))
 
+    def take(self, rows: Ints, terms: Terms) -> Self:
+        """These entries of a batch, under other terms."""
+        part = self._take(rows, single=False)
+        vars(part)["terms"] = terms
+        return part
+
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"A {type(self).__name__} is immutable; make a new one.")
 
@@ -272,4 +278,5 @@ def weight_shortage(
         f"The threshold is infinite{where}: {describe_level(alpha, confidence)} needs calibration "
         f"weight worth about {needed} times the test point's.",
         "Use more calibration points or flatter weights.",
+        fault=f"has an infinite threshold at {describe_level(alpha, confidence)}",
     )

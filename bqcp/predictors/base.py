@@ -1,21 +1,26 @@
-"""What all predictors share: from calibration scores and a weighting to each row's threshold."""
+"""The predictor protocol, and the one path from a model's outputs to sets."""
 
 import copy
+from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Floats, Seed, require_fits
-from bqcp.inputs.columns import column_names
+from bqcp.calibration.calibration import Calibration
+from bqcp.calibration.evidence import Evidence, as_evidence
+from bqcp.calibration.question import Columns, Question
+from bqcp.inputs.arrays import Floats, Ints, Seed, require_fits, require_same_length
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.hashing import data_seed
 from bqcp.posterior.levels import as_alphas, as_confidence
-from bqcp.posterior.masses.laws import as_law
-from bqcp.posterior.posterior import Posterior
-from bqcp.predictors.answers import KINDS, Columns, Question
 from bqcp.predictors.estimator import Estimator
-from bqcp.weighting.base import BoundWeighting, Calibration, Context
-from bqcp.weighting.density_ratio import DensityRatio
-from bqcp.weighting.own import as_weighting
+from bqcp.predictors.frames import as_objects, prediction_frame
+from bqcp.storage.objects import Stored
+from bqcp.weighting.base import Context
+from bqcp.weighting.choice import as_weighting
+from bqcp.weighting.layout import Layout
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -24,57 +29,210 @@ if TYPE_CHECKING:
 
     from bqcp.reporting.report import Report
 
-POSTERIOR_COLUMNS = (
-    "threshold",
-    "n_eff",
-    "bandwidth",
-    "threshold_std",
-    "p_infinite",
-    "coverage_mean",
-    "coverage_lower",
-    "fallback",
-)
+
+class NotCalibratedError(InputError, AttributeError):
+    """Also an AttributeError, so that `hasattr` can ask for what calibration gives."""
 
 
-class ConformalPredictor(Estimator):
-    """A score, a weighting, and questions put to their posterior.
+class Predictor(Estimator, Stored, ABC):
+    """A model and a score around a `Calibration`.
 
-    Attributes
-    ----------
-    scores_ : (n,)
-        The calibration scores, in the order of the rows.
-    context_ : array or None
-        What the weighting keeps of each calibration row: its group, ratio, time or place.
+    A subclass writes four methods: `outputs`, `scores`, `sets` and `evaluate`. Weightings, frames,
+    reports, saving and online service then work. Its constructor stores each argument under its
+    own name, and what it learns goes into attributes whose names end in an underscore.
+
+    >>> class UpperBound(Predictor):
+    ...     def outputs(self, X):
+    ...         return np.asarray(X, dtype=float)
+    ...     def scores(self, outputs, y):
+    ...         return y - outputs
+    ...     def sets(self, outputs, thresholds):
+    ...         return outputs + thresholds
+    ...     def evaluate(self, sets, y):
+    ...         return y <= sets
+    >>> UpperBound().calibrate(np.zeros(200), np.arange(1, 201)).predict_set([1000])
+    array([1181.])
     """
 
-    weighting: Any
-    law: str
-    random_state: Seed
-    n_jobs: int | None
+    model: Any = None
+    weighting: Any = None
+    law: str = "guarded"
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
-    scores_: Floats
-    context_: Context | None
-    seed_: int
-    _bound: BoundWeighting | None
-    _pooled: Posterior | None
-    _shared: Posterior | None
-    _layout: tuple[Any, Any] = (None, None)
-    _columns: list[str] | None = None
-    """The names of the columns that scores were computed from, if they had any."""
+    measure = "size"
+    """What `sizes` measures."""
+    most_measured: int | None = None
+    """If sizes are slow to measure: on how many rows a report does so."""
+    row_numbers: Ints | None = None
+    """See `numbered`."""
 
-    def posterior(self, context: Any = None, confidence: float | None = None) -> Posterior:
+    def __init__(
+        self,
+        model: Any = None,
+        weighting: Any = None,
+        law: str = "guarded",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.weighting = weighting
+        self.law = law
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    # The protocol
+
+    @abstractmethod
+    def outputs(self, X: Any) -> NDArray[Any]:
+        """What the model says about each row of X."""
+
+    @abstractmethod
+    def scores(self, outputs: NDArray[Any], y: Any) -> Any:
+        """Each row's score, (m,), where higher is a worse fit; or its loss, as a `StepLosses`."""
+
+    @abstractmethod
+    def sets(self, outputs: NDArray[Any], thresholds: Floats) -> NDArray[Any]:
+        """For each row, every y whose score is at most its threshold, which may be +inf.
+
+        `thresholds` is (m,), or (1,) for all rows. Under a weighting by label it is (1, K).
+        """
+
+    @abstractmethod
+    def evaluate(self, sets: NDArray[Any], y: Any) -> NDArray[Any]:
+        """Whether each row's set holds its y; or, if `scores` gives losses, its loss."""
+
+    # What a subclass may add
+
+    def sizes(self, sets: NDArray[Any]) -> NDArray[Any] | None:
+        """The size of each set, if sets have one."""
+        return None
+
+    def columns(self, outputs: NDArray[Any], sets: NDArray[Any]) -> Columns:
+        """The leading columns of `predict_frame`, each (m,)."""
+        sizes = self.sizes(sets)
+        return {"set": as_objects(sets)} | ({} if sizes is None else {"size": sizes})
+
+    def nested_sets(self, outputs: NDArray[Any], thresholds: Floats) -> NDArray[Any]:
+        """`sets` for thresholds that have a last axis of alphas, as the result then has."""
+        sets = [np.asarray(self.sets(outputs, one)) for one in np.moveaxis(thresholds, -1, 0)]
+        return sets[0][..., None] if len(sets) == 1 else np.stack(sets, axis=-1)
+
+    def calibration_outputs(self, X: Any, y: Any) -> NDArray[Any]:
+        """`outputs` for the calibration rows, from which it may learn names and classes."""
+        return self.outputs(X)
+
+    def evidence(self, outputs: NDArray[Any], y: Any) -> Evidence:
+        """`scores` for rows that are to calibrate."""
+        return as_evidence(self.scores(outputs, y))
+
+    def label_codes(self, y: Any) -> tuple[Ints, tuple[Any, ...]]:
+        """For a weighting by label: the position of each y among the classes, and the classes."""
+        raise InputError(
+            f"{self.weighting!r} is for a classifier, which has one class for each row.",
+            "For several labels in a row, calibrate each label on its own true rows.",
+            field="weighting",
+        )
+
+    @property
+    def threshold_measure(self) -> str:
+        """What twice a threshold is, such as "width"; or "threshold" if it is nothing more."""
+        return "threshold"
+
+    # Calibration
+
+    def calibrate(self, X: Any, y: Any, context: Any = None) -> Self:
+        """Score rows that the model was not trained on. This replaces any earlier calibration."""
+        require_aligned(X=X, y=y, context=context)
+        weighting = as_weighting(self.weighting)
+        fresh = copy.copy(self)  # so that a failure leaves the earlier calibration whole
+        outputs = fresh.calibration_outputs(X, y)
+        evidence = fresh.evidence(outputs, y)
+        require_same_length(X=outputs, scores=evidence)
+        read, classes = weighting.read(context, X), tuple[Any, ...]()
+        if weighting.by_label:
+            read, classes = fresh.label_codes(y)
+        fresh.calibration = Calibration(
+            evidence,
+            weighting,
+            None if read is None else read.copy(),
+            self.law,
+            data_seed(self.draw_seed(), evidence.points),
+            Layout.of(context),
+            _steps_in_time(X, y),
+            classes,
+        )
+        vars(self).update(vars(fresh))
+        return self
+
+    def require_calibrated(self) -> None:
+        if "calibration" not in vars(self):
+            raise NotCalibratedError(
+                f"This {type(self).__name__} is not calibrated.", "Call calibrate first."
+            )
+
+    @property
+    def calibration(self) -> Calibration:
+        self.require_calibrated()
+        known: Calibration = vars(self)["calibration"]
+        return known
+
+    @calibration.setter
+    def calibration(self, calibration: Calibration) -> None:
+        vars(self)["calibration"] = calibration
+
+    @property
+    def scores_(self) -> Floats:
+        """The calibration scores, in the order of the rows."""
+        return self.calibration.evidence.largest
+
+    @property
+    def context_(self) -> Context | None:
+        """What the weighting keeps of each calibration row: its group, ratio, time or place."""
+        return self.calibration.context
+
+    @property
+    def seed_(self) -> int:
+        return self.calibration.seed
+
+    @property
+    def coverage_of(self) -> str:
+        """Which rows a prediction's coverage or risk is an average over, in words."""
+        return self.calibration.weighting.averages_over
+
+    def draw_seed(self) -> int:
+        return int(np.random.default_rng(self.random_state).integers(2**63))
+
+    def with_weighting(self, weighting: Any) -> Self:
+        """A calibrated copy under other settings of the same weighting, or under none.
+
+        It reuses the scores and the context, so the model is not called again.
+        """
+        other = copy.copy(self)
+        other.weighting = weighting
+        other.calibration = self.calibration.reweighted(as_weighting(weighting))
+        return other
+
+    def numbered(self, row_numbers: Any) -> Self:
+        """A copy for the next rows, whose random draws depend on these whole numbers.
+
+        Equal rows draw apart within one call. With a number for each, they do so across calls.
+        """
+        other = copy.copy(self)
+        other.row_numbers = np.asarray(row_numbers, dtype=np.intp)
+        return other
+
+    # Questions
+
+    def posterior(self, context: Any = None, confidence: float | None = None) -> Any:
         """The posterior behind the thresholds: one for each row of `context`, if that is given.
 
         Without `context`, `Groups` and `ByClass` give one for each group or class. `confidence`
-        matters only to a `DensityRatio` with a bound, which is then the test weight. An adaptive
+        matters only to a `DensityRatio`, whose test weight depends on the rule. An adaptive
         kernel's fallback is the predictor's, so the posterior's own thresholds may be infinite.
         """
-        self._require_calibrated()
-        read = None if context is None else self._test_context(context, None, None)
-        if self._bound is not None:
-            return self._bound.posterior(read, as_confidence(confidence) is not None)
-        assert self._shared is not None
-        return self._shared
+        read = None if context is None else self.calibration.read(context)
+        return self.calibration.posterior(read, as_confidence(confidence) is not None)
 
     def threshold(
         self, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
@@ -82,26 +240,60 @@ class ConformalPredictor(Estimator):
         """The score threshold that predictions use, in the shape of ``posterior(context)``."""
         if context is None:
             return self.posterior(None, confidence).threshold(alpha, confidence)
-        thresholds = self._answers(None, None, alpha, confidence, context)["threshold"]
+        question = self.question(alpha, confidence)
+        thresholds = self.answers(question, self.calibration.read(context))["threshold"]
         return thresholds.reshape(len(thresholds), *np.shape(alpha))
 
-    def with_weighting(self, weighting: Any) -> Self:
-        """A calibrated copy under other settings of the same weighting, or under none.
+    def conformity_scores(self, X: Any, y: Any) -> Any:
+        """The score of each row's `y`. If that is at most the threshold, the set holds it."""
+        require_aligned(X=X, y=y)
+        return self.scores(self.outputs(X), y)
 
-        It reuses the scores and the context, so the model is not called again.
+    def predict_set(
+        self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
+    ) -> NDArray[Any]:
+        """Each row's set, with a last axis for several alphas.
+
+        Coverage is at least 1 - alpha, or risk at most alpha, on average over calibration sets or,
+        with `confidence`, for this calibration set with that probability. Too few calibration rows
+        give sets that rule nothing out, and a warning.
         """
-        self._require_calibrated()
-        same_context = type(weighting) is type(self.weighting) and not isinstance(
-            weighting, DensityRatio
-        )
-        if weighting is not None and not same_context:
-            raise InputError(
-                f"{weighting!r} needs a context of its own.", "Calibrate a new predictor."
-            )
-        other = copy.copy(self)
-        other.weighting = weighting
-        other._bind(self.scores_, None if weighting is None else self.context_, self.seed_)
-        return other
+        sets = self._predicted(self.question(alpha, confidence), X, context)[1]
+        return sets if np.ndim(alpha) else sets[..., 0]
+
+    def predict_frame(
+        self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
+    ) -> "pd.DataFrame":
+        """A row for each prediction and alpha: its set, and what the posterior says of it.
+
+        After the predictor's own `columns` come alpha, confidence, threshold, n_eff, bandwidth,
+        threshold_std, p_infinite, coverage_mean, coverage_lower, fallback, kind and coverage_of.
+        `coverage_lower` holds with probability `confidence`, or 0.95. Risk has risk_mean,
+        risk_upper and risk_of instead, and no ideal threshold. Under `ByClass`, each column shows
+        the worst class.
+        """
+        question = self.question(alpha, confidence, diagnose=True)
+        outputs, sets, answers = self._predicted(question, X, context)
+        own = [self.columns(outputs, one) for one in np.moveaxis(sets, -1, 0)]
+        return prediction_frame(X, own, answers, question, self.calibration)
+
+    def question(self, alpha: Any, confidence: float | None, diagnose: bool = False) -> Question:
+        """The levels, checked."""
+        alphas = as_alphas(alpha, self.calibration.evidence.bound).reshape(-1)
+        return Question(alphas, as_confidence(confidence), diagnose)
+
+    def answers(self, question: Question, context: Context | None) -> Columns:
+        """Columns (rows, alphas), for a context that the calibration has read.
+
+        They are (1, alphas) if all rows share their posterior, and (1, K, alphas) by label.
+        """
+        calibration = self.calibration
+        answers = calibration.thresholds(question, context, self.n_jobs, self.row_numbers)
+        if calibration.weighting.by_label:
+            return {name: values[None] for name, values in answers.items()}
+        return answers
+
+    # For other readers
 
     def report(
         self,
@@ -116,12 +308,11 @@ class ConformalPredictor(Estimator):
         """What this calibration set supports, to print, show or save.
 
         Test rows `X` give the price of confidence in width or set size and, with `y`, realized
-        coverage. `margin` asks how many points would keep coverage that close to 1 - alpha.
+        coverage or risk. `margin` asks how many points would keep that so close to its target.
         """
-        from bqcp.reporting.findings.gather import of_predictor
-        from bqcp.reporting.report import Report
+        from bqcp.reporting.report import report_on_predictor
 
-        return Report(of_predictor(self, X, y, alpha, confidence, context, margin))
+        return report_on_predictor(self, X, y, alpha, confidence, context, margin)
 
     def save(self, path: "str | PathLike[str]") -> None:
         """Write the calibration, without the model or any other code, for `bqcp.load`."""
@@ -129,119 +320,32 @@ class ConformalPredictor(Estimator):
 
         save(self, path)
 
-    @property
-    def coverage_of(self) -> str:
-        """Which rows a prediction's coverage is an average over, in words."""
-        self._require_calibrated()
-        return "all rows" if self._bound is None else self._bound.coverage_of
+    def state(self) -> dict[str, Any]:
+        parameters = self.get_params()
+        if not isinstance(parameters.get("random_state"), int | np.integer | None):
+            parameters["random_state"] = self.calibration.seed  # its draw is all that was used
+        if parameters.get("classes") is not None and "classes_" in vars(self):
+            parameters["classes"] = vars(self)["classes_"]
+        return parameters
 
-    # For subclasses: calibration
+    def _predicted(
+        self, question: Question, X: Any, context: Any
+    ) -> tuple[NDArray[Any], NDArray[Any], Columns]:
+        outputs = self.outputs(X)
+        answers = self._answers_for(question, X, len(outputs), context)
+        return outputs, self.nested_sets(outputs, answers["threshold"]), answers
 
-    def _new_seed(self) -> int:
-        return int(np.random.default_rng(self.random_state).integers(2**63))
-
-    def _calibrate(self, scores: Floats, X: Any, context: Any, seed: int | None = None) -> None:
-        """Read the context and take the scores. Nothing changes unless all of it succeeds."""
-        read = self._read_context(context, X, len(scores))
-        self._bind(
-            scores,
-            None if read is None else read.copy(),
-            self._new_seed() if seed is None else seed,
-        )
-        self._layout = _layout_of(context)
-
-    def _bind(self, scores: Floats, context: Context | None, seed: int) -> None:
-        """Build the posterior from `scores_`, `context_` and `seed_`: all that a calibration is."""
-        law, bound = as_law(self.law), None
-        if self.weighting is not None:
-            bound = as_weighting(self.weighting).bind(Calibration(scores, context, law, seed))
-        pooled = Posterior(scores, law=law) if bound is None or bound.falls_back else None
-        self._bound, self._pooled, self._shared = bound, pooled, pooled if bound is None else None
-        self.scores_, self.context_, self.seed_ = scores, context, seed
-
-    def _read_context(self, context: Any, X: Any, rows: int | None) -> Context | None:
-        if self.weighting is None:
-            if context is not None:
-                raise InputError(
-                    "context was given, but there is no weighting to look at it.",
-                    "Pass weighting=Groups(), GeoKernel() or another when you make the predictor.",
-                    field="context",
-                )
-            return None
-        read = as_weighting(self.weighting).read(context, X)
-        if read is not None and rows is not None and len(read) != rows:
-            raise InputError(
-                f"context has {len(read)} rows, but X has {rows}.",
-                "Give one for each.",
-                field="context",
-            )
-        return read
-
-    # For subclasses: prediction
-
-    def _require_calibrated(self) -> None:
-        if not hasattr(self, "scores_"):
-            raise InputError(
-                f"This {type(self).__name__} is not calibrated.", "Call calibrate first."
-            )
-
-    def _answers(
-        self,
-        X: Any,
-        rows: int | None,
-        alpha: Any,
-        confidence: float | None,
-        context: Any,
-        diagnose: bool = False,
-    ) -> Columns:
-        """Columns of shape (rows, alphas), or (1, alphas) if all rows share their posterior."""
-        self._require_calibrated()
-        question = Question(as_alphas(alpha).reshape(-1), as_confidence(confidence), diagnose)
-        require_fits((rows or 1) * question.alphas.size, "The thresholds", "Pass fewer at a time.")
-        read = self._test_context(context, X, rows)
-        if read is None or self._bound is None:
-            return question.ask_shared(self.posterior(None, confidence))
-        return question.ask_each(self._bound, read, self._pooled, self.n_jobs)
-
-    def _test_context(self, context: Any, X: Any, rows: int | None) -> Context | None:
-        (columns, crs), (known_columns, known_crs) = _layout_of(context), self._layout
-        if crs and known_crs and crs != known_crs:
-            raise InputError(
-                f"context is in {crs}, but was in {known_crs}.",
-                "Convert it with to_crs.",
-                field="context",
-            )
-        if columns != known_columns and set(columns or ()) == set(known_columns or ()):
-            raise InputError(
-                f"context has the columns {columns}; calibration had {known_columns}.",
-                field="context",
-            )
-        return self._read_context(context, X, rows)
-
-    def _frame(
-        self, X: Any, own: Columns, answers: Columns, alpha: Any, confidence: float | None
-    ) -> "pd.DataFrame":
-        """One row for each row of X and each alpha. `own` are the subclass's leading columns."""
-        import pandas as pd
-
-        alphas = as_alphas(alpha).reshape(-1)
-        levels = {"alpha": alphas, "confidence": np.array(as_confidence(confidence) or np.nan)}
-        columns = own | levels | {name: answers[name] for name in (*POSTERIOR_COLUMNS, "kind")}
-        rows = len(next(iter(own.values())))
-        flat: dict[str, Any] = {
-            name: np.broadcast_to(values, (rows, len(alphas))).flatten()
-            for name, values in columns.items()
-        }
-        flat["kind"] = pd.Categorical.from_codes(flat["kind"], KINDS)
-        flat["coverage_of"] = pd.Categorical.from_codes(
-            np.zeros(rows * len(alphas), np.int8), [self.coverage_of]
-        )
-        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)
-        index = index.repeat(len(alphas)) if len(alphas) > 1 else index
-        return pd.DataFrame(flat, index=index, copy=False)
+    def _answers_for(self, question: Question, X: Any, rows: int, context: Any) -> Columns:
+        require_fits(rows * question.alphas.size, "The thresholds", "Pass fewer at a time.")
+        if context is not None:
+            require_aligned(X=X, context=context)
+        return self.answers(question, self.calibration.read(context, X, rows))
 
 
-def _layout_of(context: Any) -> tuple[Any, Any]:
-    """A context's column names and coordinate system, which must not change after calibration."""
-    crs = getattr(context, "crs", None)
-    return column_names(context), None if crs is None else str(crs)
+def _steps_in_time(*arguments: Any) -> Ints | None:
+    """Each row's position in time, if a pandas argument's index has dates that do not rise."""
+    for index in (one.index for one in arguments if hasattr(one, "iloc")):
+        dated = index.inferred_type in ("datetime64", "datetime", "date", "period")
+        if dated and not index.hasnans:
+            return None if index.is_monotonic_increasing else index.argsort(kind="stable").argsort()
+    return None

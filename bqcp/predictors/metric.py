@@ -1,14 +1,15 @@
 """Prediction sets for responses that have distances but no residuals."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from bqcp.calibration.question import Columns
 from bqcp.inputs.arrays import Bools, Floats, Seed, as_matrix, require_fits, require_same_length
-from bqcp.inputs.columns import column_names
+from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import InputError, warn
 from bqcp.metric.features import kernel_features
 from bqcp.metric.forest import MetricForest
@@ -20,16 +21,14 @@ from bqcp.metric.neighbors import LocalWeights, weight_matrix
 from bqcp.metric.scores import CELR, CPS, LocalScore, MeanDistance, MetricScore
 from bqcp.metric.spaces import Coordinates, Euclidean, Space, SpaceLike, as_space
 from bqcp.posterior.levels import as_fraction
-from bqcp.predictors.base import ConformalPredictor
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bqcp.predictors.base import Predictor
+from bqcp.predictors.frames import as_objects
 
 SCORES = ("celr", "cps", "distance")
 FEWEST_TRAINING_ROWS = 4
 
 
-class MetricConformal(ConformalPredictor):
+class MetricConformal(Predictor):
     """Prediction sets in a metric space. `fit` learns the score, and `calibrate` its threshold.
 
     Parameters
@@ -60,11 +59,13 @@ class MetricConformal(ConformalPredictor):
     [[True, False, True]]
     """
 
+    most_measured = 100
     space_: Space
+    columns_: list[str] | None
     covariates_: Floats
     responses_: Coordinates
     smoother_: LocalWeights
-    _scorer: MetricScore
+    scorer_: MetricScore
 
     def __init__(
         self,
@@ -88,6 +89,7 @@ class MetricConformal(ConformalPredictor):
 
     def fit(self, X: Any, Y: Any) -> Self:
         """Learn the score from numeric covariates and their responses. Any calibration is lost."""
+        require_aligned(X=X, Y=Y)
         space, smoother = as_space(self.space), self._checked_smoother()
         covariates, responses = as_matrix(X, "X").copy(), space.encode(Y, "Y").copy()
         require_same_length(X=covariates, Y=responses)
@@ -104,16 +106,54 @@ class MetricConformal(ConformalPredictor):
             scorer = CPS(space, responses, weights)
         self.set_params()
         self.space_, self.covariates_, self.responses_ = space, covariates, responses
-        self.smoother_, self._scorer, self._columns = weights, scorer, column_names(X)
+        self.smoother_, self.scorer_, self.columns_ = weights, scorer, column_names(X)
         return self
 
     def calibrate(self, X: Any, Y: Any, context: Any = None) -> Self:
         """Score rows that `fit` did not see. This replaces any earlier calibration."""
-        covariates, points = self._pairs(X, Y)
+        return super().calibrate(X, Y, context)
+
+    # The predictor protocol
+
+    def outputs(self, X: Any) -> Floats:
+        return self._covariates(X)
+
+    def calibration_outputs(self, X: Any, y: Any) -> Floats:
+        covariates, points = self._pairs(X, y)
         if np.array_equal(covariates, self.covariates_) and self._are_responses(points):
             warn("These are the training rows, so coverage is not guaranteed. Calibrate on others.")
-        self._calibrate(self._pair_scores(covariates, points), X, context)
-        return self
+        return covariates
+
+    def scores(self, outputs: Floats, y: Any) -> Floats:
+        return self._pair_scores(*self._pairs(outputs, y))
+
+    def sets(self, outputs: Floats, thresholds: Floats) -> NDArray[Any]:
+        """A set is known by its `x` and its `threshold`, the two fields of each record."""
+        sets = np.empty(len(outputs), [("x", float, outputs.shape[1:]), ("threshold", float)])
+        sets["x"], sets["threshold"] = outputs, thresholds
+        return sets
+
+    def evaluate(self, sets: NDArray[Any], y: Any) -> Bools:
+        return np.asarray(self.scores(sets["x"], y) <= sets["threshold"])
+
+    def sizes(self, sets: NDArray[Any]) -> Floats | None:
+        try:
+            grid = None if self._on_line else self.grid()
+        except InputError:  # this space has no grid, and so no measure of size
+            return None
+        return self._sizes(sets["x"], sets["threshold"][:, None], grid)[:, 0]
+
+    def columns(self, outputs: Floats, sets: NDArray[Any]) -> Columns:
+        """The local Fréchet mean, and the set's radius; on the line, its intervals and size."""
+        thresholds = sets["threshold"][:, None]
+        own = {
+            "prediction": as_objects(self.predict(outputs)),
+            "radius": self._limits(outputs, thresholds)[:, 0],
+        }
+        if self._on_line:
+            own["intervals"] = self._intervals(outputs, thresholds)[:, 0]
+            own["size"] = _lengths(own["intervals"])
+        return own
 
     # What the fitted score says
 
@@ -131,7 +171,7 @@ class MetricConformal(ConformalPredictor):
 
     def conformity_scores(self, X: Any, Y: Any) -> Floats:
         """The score of each row's own response. If at most the threshold, the set holds it."""
-        return self._pair_scores(*self._pairs(X, Y))
+        return np.asarray(super().conformity_scores(X, Y))
 
     def candidate_scores(self, X: Any, candidates: Any = None) -> Floats:
         """The score of every candidate at every row, (m, G). Candidates default to `grid()`."""
@@ -163,7 +203,7 @@ class MetricConformal(ConformalPredictor):
         inside: Bools = self._pair_scores(covariates, points)[:, None] <= thresholds
         return inside.reshape(-1, *np.shape(alpha))
 
-    def predict_set(
+    def predict_set(  # type: ignore[override]
         self,
         X: Any,
         candidates: Any = None,
@@ -206,6 +246,22 @@ class MetricConformal(ConformalPredictor):
         """
         covariates = self._covariates(X)
         thresholds = self._thresholds(X, len(covariates), alpha, confidence, context)
+        sizes = self._sizes(covariates, thresholds, grid)
+        return sizes.reshape(-1, *np.shape(alpha))
+
+    # Rows, one x at a time
+
+    def _locals(self, covariates: Floats) -> Iterator[LocalScore]:
+        return map(self.scorer_.near, self.smoother_.at(covariates))
+
+    def _pair_scores(self, covariates: Floats, points: Coordinates) -> Floats:
+        pairs = zip(self._locals(covariates), points[:, None], strict=True)
+        return np.concatenate([local.scale.score(local.radii(point)) for local, point in pairs])
+
+    def _sets(self, covariates: Floats, points: Coordinates, thresholds: Floats) -> Iterator[Bools]:
+        return map(Candidates(self.space_, points).within, self._locals(covariates), thresholds)
+
+    def _sizes(self, covariates: Floats, thresholds: Floats, grid: Grid | None) -> Floats:
         if grid is None and self._on_line:
             sizes = _lengths(self._intervals(covariates, thresholds))
         elif isinstance(grid := self.grid() if grid is None else grid, Grid):
@@ -216,50 +272,7 @@ class MetricConformal(ConformalPredictor):
             raise InputError(
                 "grid must be a Grid, which knows its cells' size: see Grid.box.", field="grid"
             )
-        return sizes.reshape(-1, *np.shape(alpha))
-
-    def predict_frame(
-        self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
-    ) -> "pd.DataFrame":
-        """A row for each prediction and alpha: its set, and what the posterior says of it.
-
-        The columns are prediction (the local Fréchet mean) and radius (the set is the points of
-        smaller radius); on the line, intervals and size; then those from alpha on in
-        `ConformalRegressor.predict_frame`.
-        """
-        covariates = self._covariates(X)
-        answers = self._answers(X, len(covariates), alpha, confidence, context, diagnose=True)
-        thresholds = np.broadcast_to(answers["threshold"], (len(covariates), np.size(alpha)))
-        means = self.predict(X)
-        own = {
-            "prediction": (means if means.ndim == 1 else np.fromiter(means, object))[:, None],
-            "radius": self._limits(covariates, thresholds),
-        }
-        if self._on_line:
-            own["intervals"] = self._intervals(covariates, thresholds)
-            own["size"] = _lengths(own["intervals"])
-        return self._frame(X, own, answers, alpha, confidence)
-
-    def save(self, path: Any) -> NoReturn:
-        """Refused: scikit-learn's trees, and a user's distance, have no form but a pickle."""
-        raise InputError(
-            "A MetricConformal cannot be saved without pickle: its score is made of "
-            "scikit-learn's trees and the training data.",
-            "Use joblib.dump, and load only files that you trust; or fit again with the same "
-            "random_state, which gives the same sets.",
-        )
-
-    # Rows, one x at a time
-
-    def _locals(self, covariates: Floats) -> Iterator[LocalScore]:
-        return map(self._scorer.near, self.smoother_.at(covariates))
-
-    def _pair_scores(self, covariates: Floats, points: Coordinates) -> Floats:
-        pairs = zip(self._locals(covariates), points[:, None], strict=True)
-        return np.concatenate([local.scale.score(local.radii(point)) for local, point in pairs])
-
-    def _sets(self, covariates: Floats, points: Coordinates, thresholds: Floats) -> Iterator[Bools]:
-        return map(Candidates(self.space_, points).within, self._locals(covariates), thresholds)
+        return sizes
 
     def _limits(self, covariates: Floats, thresholds: Floats) -> Floats:
         rows = zip(self._locals(covariates), thresholds, strict=True)
@@ -273,7 +286,9 @@ class MetricConformal(ConformalPredictor):
     def _thresholds(
         self, X: Any, rows: int, alpha: Any, confidence: float | None, context: Any
     ) -> Floats:
-        thresholds = self._answers(X, rows, alpha, confidence, context)["threshold"]
+        thresholds = self._answers_for(self.question(alpha, confidence), X, rows, context)[
+            "threshold"
+        ]
         return np.broadcast_to(thresholds, (rows, thresholds.shape[1]))
 
     # Input
@@ -301,6 +316,7 @@ class MetricConformal(ConformalPredictor):
 
     def _covariates(self, X: Any) -> Floats:
         self._require_fitted()
+        X = in_known_order(X, self.columns_, "X")
         covariates, columns = as_matrix(X, "X"), column_names(X)
         if covariates.shape[1] != self.covariates_.shape[1]:
             raise InputError(
@@ -308,13 +324,14 @@ class MetricConformal(ConformalPredictor):
                 "Put each x in a row, also if there is only one.",
                 field="X",
             )
-        if columns and self._columns and columns != self._columns:
+        if columns and self.columns_ and columns != self.columns_:
             raise InputError(
-                f"X has the columns {columns}, but fit saw {self._columns}.", field="X"
+                f"X has the columns {columns}, but fit saw {self.columns_}.", field="X"
             )
         return covariates
 
     def _pairs(self, X: Any, Y: Any) -> tuple[Floats, Coordinates]:
+        require_aligned(X=X, Y=Y)
         covariates, points = self._covariates(X), self.space_.encode_like(self.responses_, Y, "Y")
         require_same_length(X=covariates, Y=points)
         return covariates, points

@@ -1,28 +1,33 @@
 """Multilabel sets and masks whose risk of missing true labels is controlled."""
 
-from collections.abc import Iterator
-from itertools import compress
-from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
-from bqcp.inputs.arrays import Bools, Floats, Seed, as_floats, require, require_fits, row_blocks
+from bqcp.calibration.question import Columns
+from bqcp.inputs.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Seed,
+    as_numbers,
+    require_fits,
+)
 from bqcp.inputs.errors import InputError
-from bqcp.inputs.labels import as_labels, listed
+from bqcp.inputs.frames import as_frame
+from bqcp.inputs.labels import label_sets, listed
 from bqcp.posterior.risk.posterior import RiskPosterior
-from bqcp.predictors.classes import in_class_order
-from bqcp.predictors.estimator import Estimator
+from bqcp.predictors.base import Predictor
+from bqcp.predictors.classes import as_classes, in_class_order
+from bqcp.predictors.frames import as_objects
 from bqcp.predictors.models import predictions_of
-from bqcp.predictors.weighted_losses import WeightedLosses
 from bqcp.scores.losses import LABEL_LOSSES, StepLosses, as_indicators
-
-if TYPE_CHECKING:
-    from bqcp.reporting.report import Report
+from bqcp.scores.multilabel import label_blocks, one_column_each
 
 
-class ConformalMultilabel(Estimator):
+class ConformalMultilabel(Predictor):
     """The labels, or the pixels, whose score 1 - p is at most a calibrated threshold.
 
     Parameters
@@ -36,9 +41,10 @@ class ConformalMultilabel(Estimator):
     classes : sequence, optional
         The name of each column. By default a data frame's column names, or 0 to K - 1.
     weighting : `Groups`, `DensityRatio`, `GeoKernel`, `Decay`, function, or None
-        An adaptive kernel has no fallback here: an infinite threshold gives every label.
-    law, random_state
+    law, random_state, n_jobs
         As for `ConformalRegressor`.
+    logits : bool
+        The model gives each label's log odds.
 
     Attributes
     ----------
@@ -55,9 +61,8 @@ class ConformalMultilabel(Estimator):
     [['sea', 'sky']]
     """
 
-    losses_: StepLosses
+    measure = "set size"
     classes_: NDArray[Any] | None
-    _weighted: WeightedLosses
 
     def __init__(
         self,
@@ -67,132 +72,105 @@ class ConformalMultilabel(Estimator):
         weighting: Any = None,
         law: str = "guarded",
         random_state: Seed = 0,
+        n_jobs: int | None = None,
+        logits: bool = False,
     ) -> None:
-        self.model = model
+        super().__init__(model, weighting, law, random_state, n_jobs)
         self.loss = loss
         self.classes = classes
-        self.weighting = weighting
-        self.law = law
-        self.random_state = random_state
+        self.logits = logits
 
-    def calibrate(self, X: Any, y: Any, context: Any = None) -> Self:
-        """Take rows that the model was not trained on. `y` is 0 or 1 for each label or pixel."""
+    @property
+    def losses_(self) -> StepLosses:
+        evidence: Any = self.calibration.evidence
+        steps: StepLosses = evidence.steps
+        return steps
+
+    def predict_labels(
+        self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
+    ) -> Any:
+        """Each row's set as a list of labels; for several alphas, a list of those.
+
+        `predict_set` gives the same as booleans, in the shape of the probabilities.
+        """
+        self.require_calibrated()
+        if self.classes_ is None:
+            raise InputError("The pixels of masks have no names.", "Use predict_set.")
+        sets = np.atleast_3d(self.predict_set(X, alpha, confidence, context))
+        return label_sets(sets, self.classes_).reshape(len(sets), *np.shape(alpha)).tolist()
+
+    def loss_of(self, sets: Any, y: Any) -> Floats:
+        """Each row's loss, for `sets` from `predict_set` and the true labels `y`."""
+        self.require_calibrated()
+        return self.evaluate(as_indicators(sets, "sets", np.shape(sets)), y)
+
+    # The predictor protocol
+
+    def outputs(self, X: Any) -> NDArray[Any]:
+        bound = self.losses_.bound
+        table = self._table(self._output(X))
+        if self.loss == "count" and table[0].size > bound:
+            raise InputError(
+                f"Masks of shape {table.shape[1:]} are larger than those calibrated on, so their "
+                "count has another bound.",
+                "Use masks of one size.",
+                field="X",
+            )
+        return table
+
+    def calibration_outputs(self, X: Any, y: Any) -> NDArray[Any]:
         if self.loss not in LABEL_LOSSES:
             raise InputError(
                 f"loss must be one of {listed(list(LABEL_LOSSES))}, not {self.loss!r}.",
                 field="loss",
             )
-        output = self._output(X)
-        classes = _infer_classes(self.classes, output, y)
-        table = _by_name(output, classes)
-        true = as_indicators(_by_name(y, classes) if hasattr(y, "columns") else y, "y", table.shape)
-        true = true.reshape(len(true), -1)
-        points = np.concatenate(
-            [1 - p[true[rows]].astype(np.float64) for rows, p in _blocks(table)]
-        )
-        losses = LABEL_LOSSES[self.loss](points, np.count_nonzero(true, axis=1), true.shape[1])
-        weighted = WeightedLosses(losses, self.weighting, self.law, self.random_state)
-        self._weighted = weighted.calibrate(X, context)
-        self.losses_, self.classes_ = losses, classes
-        return self
+        self.classes_ = _infer_classes(self.classes, output := self._output(X), y)
+        return self._table(output)
 
-    def predict_set(
-        self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
-    ) -> Bools:
-        """Membership, in the shape of the probabilities, with a last axis for several alphas.
+    def scores(self, outputs: NDArray[Any], y: Any) -> StepLosses:
+        true = self._true(y, outputs.shape)
+        points = [1 - p[true[rows]].astype(np.float64) for rows, p in label_blocks(outputs)]
+        return self._losses(np.concatenate(points), true)
 
-        The expected loss is at most alpha on average over calibration sets or, with `confidence`,
-        for this calibration set with that probability. Too few rows give every label and a warning.
-        """
-        weighted = self._calibrated()
-        table = _by_name(self._output(X), self.classes_)
-        if self.loss == "count" and table[0].size > self.losses_.bound:
-            raise InputError(
-                f"Masks of shape {table.shape[1:]} are larger than those calibrated on, so their "
-                "count has another bound.",
-                "Use masks of one size.",
-            )
-        thresholds = weighted.thresholds(X, len(table), alpha, confidence, context)
-        require_fits(table.size * thresholds.shape[1], "The sets", "Predict fewer rows at a time.")
-        sets = np.empty((len(table), table[0].size, thresholds.shape[1]), dtype=bool)
-        for rows, p in _blocks(table):
-            scores = np.subtract(1, p, dtype=np.float64)
-            for level, column in enumerate(
-                (thresholds[rows] if len(thresholds) > 1 else thresholds).T
-            ):
-                np.less_equal(scores, column[:, None], out=sets[rows, :, level])
-        return sets.reshape(table.shape + np.shape(alpha))
+    def sets(self, outputs: NDArray[Any], thresholds: Floats) -> Bools:
+        require_fits(outputs.size, "The sets", "Predict fewer rows at a time.")
+        sets = np.empty((len(outputs), outputs[0].size), dtype=bool)
+        limits = np.broadcast_to(thresholds, len(outputs))[:, None]
+        for rows, p in label_blocks(outputs):
+            np.less_equal(np.subtract(1, p, dtype=np.float64), limits[rows], out=sets[rows])
+        return sets.reshape(outputs.shape)
 
-    def predict_labels(
-        self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
-    ) -> list[list[Any]]:
-        """Each row's set as a list of labels; for several alphas, a list of those."""
-        self._calibrated()
-        if self.classes_ is None:
-            raise InputError("The pixels of masks have no names.", "Use predict_set.")
-        sets, names = self.predict_set(X, alpha, confidence, context), self.classes_.tolist()
-        if sets.ndim == 2:
-            return [list(compress(names, row)) for row in sets.tolist()]
-        return [[list(compress(names, one)) for one in row] for row in sets.swapaxes(1, 2).tolist()]
-
-    def threshold(
-        self, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
-    ) -> Any:
-        """The largest 1 - p that is in a set, in the shape of ``posterior(context)``."""
-        if context is None:
-            return self.posterior(None, confidence).threshold(alpha, confidence)
-        thresholds = self._calibrated().thresholds(None, None, alpha, confidence, context)
-        return thresholds.reshape(len(thresholds), *np.shape(alpha))
-
-    def posterior(self, context: Any = None, confidence: float | None = None) -> RiskPosterior:
-        """The posterior behind the thresholds, as in `ConformalRegressor.posterior`."""
-        return self._calibrated().posterior(context, confidence)
-
-    def loss_of(self, sets: Any, y: Any) -> Floats:
-        """Each row's loss, for `sets` from `predict_set` and the true labels `y`."""
-        self._calibrated()
-        missing = ~as_indicators(sets, "sets", np.shape(sets))
-        given = _by_name(y, self.classes_) if hasattr(y, "columns") else y
-        true = as_indicators(given, "y", missing.shape)
+    def evaluate(self, sets: Bools, y: Any) -> Floats:
         # With a score of 1 for a missing label and 0 for the rest, the set is that of threshold 0.
-        counts = np.count_nonzero(true.reshape(len(true), -1), axis=1)
-        losses = LABEL_LOSSES[self.loss](missing[true].astype(np.float64), counts, true[0].size)
-        return RiskPosterior(losses).losses(0.0)
+        true = self._true(y, sets.shape)
+        missing = ~sets.reshape(true.shape)[true]
+        return RiskPosterior(self._losses(missing.astype(np.float64), true)).losses(0.0)
 
-    def report(
-        self,
-        X: Any = None,
-        y: Any = None,
-        alpha: float = 0.1,
-        confidence: float = 0.95,
-        context: Any = None,
-        *,
-        margin: float | None = None,
-    ) -> "Report":
-        """What this calibration set supports, as in `ConformalRegressor.report` but for risk."""
-        from bqcp.reporting.findings.gather import of_predictor
-        from bqcp.reporting.report import Report
+    def sizes(self, sets: Bools) -> Ints:
+        return np.asarray(np.count_nonzero(sets.reshape(len(sets), -1), axis=1))
 
-        return Report(of_predictor(self, X, y, alpha, confidence, context, margin))
+    def columns(self, outputs: NDArray[Any], sets: Bools) -> Columns:
+        named = self.classes_
+        cells = as_objects(sets) if named is None else label_sets(sets[..., None], named)[:, 0]
+        return {"set": cells, "size": self.sizes(sets)}
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the calibration, without the model or any other code, for `bqcp.load`."""
-        from bqcp.predictors import storage
+    def _true(self, y: Any, shape: tuple[int, ...]) -> Bools:
+        """The true labels of each row, flattened."""
+        given = _by_name(y, self.classes_) if as_frame(y) is not None else y
+        return as_indicators(given, "y", shape).reshape(shape[0], -1)
 
-        storage.save(self, path)
-
-    def _calibrated(self) -> WeightedLosses:
-        if not hasattr(self, "losses_"):
-            raise InputError("This ConformalMultilabel is not calibrated.", "Call calibrate first.")
-        return self._weighted
+    def _losses(self, points: Floats, true: Bools) -> StepLosses:
+        return LABEL_LOSSES[self.loss](points, np.count_nonzero(true, axis=1), true.shape[1])
 
     def _output(self, X: Any) -> Any:
+        if self.logits:
+            return predictions_of(self.model, "decision_function", X)
         output = predictions_of(self.model, "predict_proba", X)
-        if not (isinstance(output, list) and hasattr(self.model, "classes_")):
-            return output
-        # scikit-learn gives a table for each label, with one column if training saw one value.
-        pairs = zip(output, self.model.classes_, strict=True)
-        return np.column_stack([table @ (np.asarray(values) == 1) for table, values in pairs])
+        return one_column_each(output, getattr(self.model, "classes_", None))
+
+    def _table(self, output: Any) -> NDArray[Any]:
+        table = _by_name(output, self.classes_)
+        return special.expit(table, dtype=np.float64) if self.logits else table
 
 
 def _infer_classes(given: Any, output: Any, y: Any) -> NDArray[Any] | None:
@@ -202,30 +180,18 @@ def _infer_classes(given: Any, output: Any, y: Any) -> NDArray[Any] | None:
                 f"classes names the columns of (n, K), not of {np.shape(output)}.", field="classes"
             )
         return None
-    choices = (given, getattr(output, "columns", None), getattr(y, "columns", None))
-    names = next((list(one) for one in choices if one is not None), range(np.shape(output)[1]))
-    return as_labels(names, "classes") if isinstance(names, list) else np.array(names)
+    if given is None:
+        frames = [frame for frame in map(as_frame, (output, y)) if frame is not None]
+        given = frames[0].columns if frames else None
+    return np.arange(np.shape(output)[1]) if given is None else as_classes(given)
 
 
 def _by_name(values: Any, classes: NDArray[Any] | None) -> NDArray[Any]:
     """An array in its own numeric type: columns in the order of `classes`, or masks."""
     if classes is not None and len(classes) > 1 and np.ndim(values) == 2:
         return in_class_order(values, classes, None)
-    table = np.asarray(values)
-    if table.dtype.kind not in "fiub" or table.size == 0 or np.ma.is_masked(values):
-        table = as_floats(values, "probabilities")
+    table = as_numbers(values, "probabilities")
     if table.ndim < 3 if classes is None else table.shape[1:] != classes.shape:
         expected = "(n, K) or, for masks, (n, H, W)" if classes is None else f"(n, {len(classes)})"
         raise InputError(f"probabilities has shape {table.shape}, and must have {expected}.")
     return table
-
-
-def _blocks(table: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
-    """Checked rows, flattened, a few at a time."""
-    for rows in row_blocks(len(table), table[0].size):
-        p = table[rows].reshape(-1, table[0].size)
-        if not (p.min() >= 0 and p.max() <= 1):
-            seen = as_floats(table[: rows.stop], "probabilities")
-            remedy = "Apply scipy.special.expit to logits, or divide percentages by 100."
-            require((seen >= 0) & (seen <= 1), seen, "probabilities", "is not in [0, 1]", remedy)
-        yield rows, p

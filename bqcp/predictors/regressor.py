@@ -1,20 +1,20 @@
 """Prediction intervals."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, Seed, as_vector, require_same_length, row_blocks
+from bqcp.calibration.evidence import Scores
+from bqcp.calibration.question import Columns
+from bqcp.inputs.arrays import Bools, Floats, Seed, as_vector, require_same_length
 from bqcp.inputs.columns import column_names, in_known_order
-from bqcp.predictors.base import ConformalPredictor
+from bqcp.predictors.base import Predictor
 from bqcp.predictors.models import predictions_of
-from bqcp.scores.regression import as_score, covering_scores
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bqcp.scores.intervals import covering_scores, intervals_at
+from bqcp.scores.regression import as_score
 
 
-class ConformalRegressor(ConformalPredictor):
+class ConformalRegressor(Predictor):
     """Intervals around a fitted model's predictions.
 
     Parameters
@@ -23,7 +23,7 @@ class ConformalRegressor(ConformalPredictor):
         A pair gives the two columns that "normalized" and "cqr" need. With None, X is the
         predictions: (n,) points, (n, 2) point and scale, or (n, 2) lower and upper quantile.
     score : {"absolute", "normalized", "cqr"} or `RegressionScore`
-    weighting : `Groups`, `DensityRatio`, `GeoKernel`, `Decay`, function, or None
+    weighting : `Groups`, `DensityRatio`, `GeoKernel`, `Decay`, function, `Weighting`, or None
     law : {"guarded", "kish", "scaled"}
         The law of the gap masses under unequal weights; see `Posterior`.
     random_state : int, Generator or None
@@ -40,6 +40,10 @@ class ConformalRegressor(ConformalPredictor):
     [[812.0, 1188.0]]
     """
 
+    measure = "width"
+    columns_: list[str] | None = None
+    """The names of the predictions' columns at calibration, if they had any."""
+
     def __init__(
         self,
         model: Any = None,
@@ -49,27 +53,12 @@ class ConformalRegressor(ConformalPredictor):
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self.model = model
+        super().__init__(model, weighting, law, random_state, n_jobs)
         self.score = score
-        self.weighting = weighting
-        self.law = law
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def calibrate(self, X: Any, y: Any, context: Any = None) -> Self:
-        """Score rows that the model was not trained on. This replaces any earlier calibration."""
-        output = self._output(X)
-        self._calibrate(self._scores(as_score(self.score).read(output), y), X, context)
-        self._columns = column_names(output)
-        return self
-
-    def conformity_scores(self, X: Any, y: Any) -> Floats:
-        """The score of each observed `y`. If it is at most the threshold, the interval holds y."""
-        return self._scores(self._predictions(X), y)
 
     def predict(self, X: Any) -> Floats:
         """The point predictions; for "cqr", midway between the quantiles."""
-        return as_score(self.score).point(self._predictions(X)).copy()
+        return as_score(self.score).point(self.outputs(X)).copy()
 
     def predict_interval(
         self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
@@ -79,51 +68,49 @@ class ConformalRegressor(ConformalPredictor):
         Coverage is at least 1 - alpha on average over calibration sets or, with `confidence`, for
         this calibration set with that probability. Too few rows give the whole line and a warning.
         """
-        predictions = self._predictions(X)
-        thresholds = self._answers(X, len(predictions), alpha, confidence, context)["threshold"]
-        return self._intervals(predictions, thresholds).reshape(-1, 2, *np.shape(alpha))
+        return self.predict_set(X, alpha, confidence, context)
 
-    def predict_frame(
-        self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
-    ) -> "pd.DataFrame":
-        """A row for each prediction and alpha: its interval, and what the posterior says of it.
+    # The predictor protocol
 
-        The columns are prediction, lower, upper, alpha, confidence, threshold, n_eff, bandwidth,
-        threshold_std, p_infinite, coverage_mean, coverage_lower, fallback, kind and coverage_of.
-        `coverage_lower` holds with probability `confidence`, or 0.95. Both coverage columns are
-        averages over `coverage_of`: with a kernel, the neighbourhood and not the place.
-        """
-        predictions = self._predictions(X)
-        answers = self._answers(X, len(predictions), alpha, confidence, context, diagnose=True)
-        intervals = self._intervals(predictions, answers["threshold"])
-        point = as_score(self.score).point(predictions)[:, None]
-        own = {"prediction": point, "lower": intervals[:, 0], "upper": intervals[:, 1]}
-        return self._frame(X, own, answers, alpha, confidence)
+    def outputs(self, X: Any) -> Floats:
+        return as_score(self.score).read(in_known_order(self._raw(X), self.columns_, "predictions"))
 
-    def _output(self, X: Any) -> Any:
+    def calibration_outputs(self, X: Any, y: Any) -> Floats:
+        self.columns_ = column_names(raw := self._raw(X))
+        return as_score(self.score).read(raw)
+
+    def scores(self, outputs: Floats, y: Any) -> Floats:
+        observed = as_vector(y, "y")
+        require_same_length(X=outputs, y=observed)
+        return covering_scores(as_score(self.score), outputs, observed)
+
+    def evidence(self, outputs: Floats, y: Any) -> Scores:
+        return Scores(self.scores(outputs, y), as_score(self.score).lowest)
+
+    def sets(self, outputs: Floats, thresholds: Floats) -> Floats:
+        return self.nested_sets(outputs, thresholds[:, None])[..., 0]
+
+    def nested_sets(self, outputs: Floats, thresholds: Floats) -> Floats:
+        return intervals_at(as_score(self.score), outputs, thresholds)
+
+    def evaluate(self, sets: Floats, y: Any) -> Bools:
+        observed = as_vector(y, "y")
+        require_same_length(y=observed, intervals=sets)
+        return (sets[:, 0] <= observed) & (observed <= sets[:, 1])
+
+    def sizes(self, sets: Floats) -> Floats:
+        return sets[:, 1] - sets[:, 0]
+
+    def columns(self, outputs: Floats, sets: Floats) -> Columns:
+        point = as_score(self.score).point(outputs)
+        return {"prediction": point, "lower": sets[:, 0], "upper": sets[:, 1]}
+
+    @property
+    def threshold_measure(self) -> str:
+        return as_score(self.score).measure
+
+    def _raw(self, X: Any) -> Any:
         if isinstance(self.model, tuple | list):
             columns = [predictions_of(one, "predict", X) for one in self.model]
             return np.column_stack([as_vector(column, "predictions") for column in columns])
         return predictions_of(self.model, "predict", X)
-
-    def _predictions(self, X: Any) -> Floats:
-        output = in_known_order(self._output(X), self._columns, "predictions")
-        return as_score(self.score).read(output)
-
-    def _scores(self, predictions: Floats, y: Any) -> Floats:
-        score, y = as_score(self.score), as_vector(y, "y")
-        require_same_length(X=predictions, y=y)
-        scores = np.empty(len(y))
-        for rows in row_blocks(len(y), cells=2**14):
-            scores[rows] = covering_scores(score, predictions[rows], y[rows])
-        return scores
-
-    def _intervals(self, predictions: Floats, thresholds: Floats) -> Floats:
-        score, levels = as_score(self.score), thresholds.shape[1]
-        thresholds = np.broadcast_to(thresholds, (len(predictions), levels))
-        intervals = np.empty((len(predictions), 2, levels))
-        for rows in row_blocks(len(predictions), cells=2**14):
-            for level in range(levels):
-                ends = score.interval(predictions[rows], thresholds[rows, level])
-                intervals[rows, 0, level], intervals[rows, 1, level] = ends
-        return intervals

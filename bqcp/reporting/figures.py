@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bqcp.evaluation.breakdown import Breakdown
 from bqcp.plots import style
 from bqcp.plots.coverage import draw_laws
 from bqcp.plots.fan import calibration_fan
@@ -21,7 +22,6 @@ from bqcp.plots.predictions import draw_sizes
 from bqcp.plots.risk import risk_curve
 from bqcp.plots.sources import drawn_rules
 from bqcp.plots.thresholds import threshold_posterior
-from bqcp.reporting.findings.breakdown import Breakdown
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.sections.numbers import level, plural
 

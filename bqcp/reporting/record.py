@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bqcp.evaluation.rules import Both
 from bqcp.reporting.findings.audit import versions
-from bqcp.reporting.findings.rules import Both
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.sections.statement import headline
 

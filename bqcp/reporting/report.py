@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bqcp.inputs.errors import InputError
-from bqcp.reporting.findings.gather import of_posterior
+from bqcp.reporting.findings.gather import of_posterior, of_predictor
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.record import as_json, as_record
 from bqcp.reporting.sections.statement import headline
@@ -80,3 +80,9 @@ class Report:
 
 def report_on_posterior(posterior: Any, alpha: Any, confidence: Any, margin: Any) -> Report:
     return Report(of_posterior(posterior, alpha, confidence, margin))
+
+
+def report_on_predictor(
+    predictor: Any, X: Any, y: Any, alpha: Any, confidence: Any, context: Any, margin: Any
+) -> Report:
+    return Report(of_predictor(predictor, X, y, alpha, confidence, context, margin))

@@ -5,7 +5,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from bqcp.inputs.arrays import Floats, as_floats, as_numbers, one_column, require, row_blocks
 from bqcp.inputs.errors import InputError
@@ -27,12 +26,15 @@ def as_probability_table(values: Any) -> NDArray[Any]:
     return table
 
 
+def from_log_odds(log_odds: Any) -> Floats:
+    """Logits (n, 2), from the log odds (n,) of the second of two classes."""
+    odds = one_column(as_floats(log_odds, "logits", allow_infinite=True), "logits")
+    return np.column_stack([np.minimum(-odds, 0), np.minimum(odds, 0)])
+
+
 def softmax(logits: Any) -> Floats:
-    """Probabilities from logits (n, K), or from the log odds (n,) of the second of two classes."""
+    """Probabilities from logits (n, K)."""
     table = as_floats(logits, "logits", allow_infinite=True)
-    if table.shape[1:] in ((), (1,)):
-        odds = one_column(table, "logits")
-        return np.column_stack([special.expit(-odds), special.expit(odds)])
     top = row_maxima(as_probability_table(table))
     require(np.isfinite(top), top, "logits", "is infinite", "Correct it or remove the row.")
     p = np.subtract(table, top[:, None], order="C")
@@ -49,11 +51,6 @@ def probability_blocks(table: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
         if not (p.min() >= 0 and np.abs(p @ ones - 1).max() <= SUM_TOLERANCE):
             _explain(table[: rows.stop])
         yield rows, p
-
-
-def checked_blocks(table: NDArray[Any]) -> Iterator[tuple[slice, Floats, Floats]]:
-    """As `probability_blocks`, with each row's largest value."""
-    return ((rows, p, row_maxima(p)) for rows, p in probability_blocks(table))
 
 
 def row_maxima(block: Floats) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 from bqcp.inputs.arrays import Floats, as_floats, one_column, require
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import listed
-from bqcp.scores.intervals import covering_scores as covering_scores
 
 
 @runtime_checkable

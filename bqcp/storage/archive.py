@@ -21,7 +21,7 @@ from bqcp import __version__
 from bqcp.inputs.errors import InputError
 from bqcp.storage.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "bqcp.json"
 
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -85,6 +85,15 @@ def is_archive(path: str | os.PathLike[str]) -> bool:
     """Whether the file starts as `write_archive` starts it, even if the rest is damaged."""
     with open(path, "rb") as file:
         return file.read(2) == b"PK" and file.read(28 + len(HEADER)).endswith(HEADER.encode())
+
+
+def is_data(value: Any) -> bool:
+    """Whether `write_archive` can hold `value`. The cells of an array are checked on writing."""
+    try:
+        isinstance(value, np.ndarray) or _encode(value, [])
+    except InputError:
+        return False
+    return True
 
 
 def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:

@@ -1,90 +1,198 @@
-"""What predictors ask of a weighting."""
+"""The weighting protocol: from a context to weights, and what those weights mean."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Floats, Ints, row_blocks
-from bqcp.inputs.errors import InputError
-from bqcp.posterior.base import weight_shortage
-from bqcp.posterior.posterior import Posterior
+from bqcp.inputs.arrays import Floats, Ints, require_fits, row_blocks
+from bqcp.inputs.errors import CalibrationWarning, InputError
+from bqcp.posterior.masses.tails import RowTails
+from bqcp.posterior.masses.weights import as_weights, rescaled
+from bqcp.storage.objects import Stored
+from bqcp.weighting.layout import Layout
+from bqcp.weighting.weights import Batch, RowWeights, Weights
 
 Context: TypeAlias = NDArray[Any]
 """One row for each point: its group, ratio, time or place."""
+Entries: TypeAlias = Literal["all", "group", "class", "weight", "place", "row"]
 
 JOB_ROWS = 2**14
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """What a predictor hands to its weighting, in the order of the calibration rows."""
+class Weighting(Stored):
+    """Says which calibration rows speak for a test point, and how loudly.
 
-    scores: Floats
-    context: Any
-    law: str
-    seed: int
+    A subclass writes `weights`, and describes itself for frames and reports. The built-in
+    weightings write `bind` instead, which can spare the m x n matrix.
 
-
-@dataclass(frozen=True)
-class Batch:
-    """The posteriors of some test `rows`: one each, or row i's at ``posterior[index[i]]``."""
-
-    rows: Ints | slice
-    posterior: Posterior
-    index: Ints | None = None
-    bandwidth: Floats | float = np.nan
-    largest_nearby: Callable[[Ints], Floats] | None = None
-    """The largest score near each of these entries, for a weighting that `falls_back`."""
-
-
-class BoundWeighting:
-    """A weighting tied to one calibration set.
-
-    Only `posterior` must be written. `confident` tells it that a confidence was asked for.
+    >>> from bqcp import ConformalRegressor
+    >>> class Window(Weighting):
+    ...     averages_over = "rows of similar x"
+    ...     def weights(self, context, calibration_context):
+    ...         return abs(context[:, None] - calibration_context) <= 10, 1.0
+    >>> x = np.arange(100)
+    >>> reg = ConformalRegressor(weighting=Window()).calibrate(0 * x, x, context=x)
+    >>> reg.predict_interval([0], context=[50])
+    array([[-59.,  59.]])
     """
 
-    coverage_of: str
-    """Which rows the coverage is an average over, in words."""
-    falls_back = False
-    """Whether an infinite threshold gives way to the unweighted one or the largest nearby."""
+    averages_over: str = "the weighted population"
+    """The rows that coverage or risk is an average over."""
+    assumes: str = (
+        "New rows come from the population that the weights describe. An error in the weights is "
+        "not counted here."
+    )
+    entries: Entries = "row"
+    """What has a posterior of its own. With "weight", rows differ only in their own weight."""
+    by_label: bool = False
+    """Whether the context is the row's class, so that each candidate class has a threshold."""
 
-    def posterior(self, context: Context | None, confident: bool) -> Posterior:
-        """One posterior for each row of `context`; without one, what all rows share."""
-        raise NotImplementedError
+    def weights(self, context: Any, calibration_context: Any) -> Any:
+        """The weights, (m, n), that m test rows give to n calibration rows, and their own, (m,).
+
+        If only the first is returned, each row's largest weight is its own. That is too low for a
+        test point that is far from every calibration row.
+        """
+        if type(self).bind is Weighting.bind:
+            raise NotImplementedError(f"{type(self).__name__} must define weights.")
+        known = self.read(calibration_context, None)
+        assert known is not None
+        weigher = self.bind(CalibrationRows(np.zeros(len(known)), known))
+        read = weigher.read(context, None)
+        return weigher.weights(read if read is None else weigher.drawn(read), False).dense(
+            len(known)
+        )
+
+    def read(self, context: Any, X: Any) -> Context | None:
+        """Check a user's `context`, and reduce it to the array that the weights depend on."""
+        return np.atleast_1d(np.asarray(required(context, "Your weighting", "what it looks at")))
+
+    def bind(self, rows: "CalibrationRows") -> "Weigher":
+        """Do the work that depends on the calibration set alone."""
+        return DenseWeigher(self, rows)
+
+    def reads_like(self, other: "Weighting") -> bool:
+        """Whether a context that `other` has read serves this weighting too."""
+        return type(self) is type(other)
+
+    def require_renewable(self) -> None:
+        """Raise if rows that are labelled in service cannot become calibration rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationRows:
+    """What a weighting is told of the calibration rows."""
+
+    scores: Floats
+    """For losses, the threshold from which a row's loss is at its lowest."""
+    context: Any
+    layout: Layout = field(default_factory=Layout)
+    law: str = "kish"
+    seed: int = 0
+    steps: Ints | None = None
+    """Each row's position in time, if the rows are known not to come oldest first."""
+    classes: tuple[Any, ...] = ()
+
+    def ascending(self, tie_breakers: NDArray[Any]) -> Ints:
+        """The rows in the order of their scores. Ties go by numbers of theirs, not by row order."""
+        order = np.argsort(self.scores)
+        if not (self.scores[order[1:]] == self.scores[order[:-1]]).any():
+            return order
+        keys = tie_breakers.reshape(len(order), -1).T if tie_breakers.dtype.kind in "biuf" else ()
+        return np.lexsort((*keys, self.scores))
+
+
+class Weigher(ABC):
+    """A weighting that is bound to one calibration set. Only `weights` must be written."""
+
+    falls_back = False
+    """Whether an infinite threshold gives way to the unweighted one, or to the largest nearby."""
+    raises_level = False
+    """Whether local quantiles could cover the whole population too little, and must be checked."""
+
+    def __init__(self, weighting: Weighting, rows: CalibrationRows) -> None:
+        self.weighting, self.rows = weighting, rows
+
+    @abstractmethod
+    def weights(self, context: Context | None, confident: bool) -> Weights:
+        """An entry for each row of `context`; without one, what all rows share.
+
+        `confident` says that a confidence was asked for.
+        """
+
+    def read(self, context: Any, X: Any) -> Context | None:
+        """The context of test rows, in the form of the calibration rows'."""
+        return self.weighting.read(self.rows.layout.match(context), X)
+
+    def drawn(self, context: Context, numbers: Ints | None = None) -> Context:
+        """`context` with any random numbers that its weights need, drawn for all rows together."""
+        return context
 
     def jobs(self, context: Context) -> list[Ints | slice]:
         """The test rows, cut into pieces that workers can take."""
         return list(row_blocks(len(context), cells=JOB_ROWS))
 
     def batches(self, context: Context, confident: bool) -> Iterator[Batch]:
-        """One job's posteriors, a few at a time."""
-        yield Batch(slice(None), self.posterior(context, confident))
+        """One job's weights, a few at a time."""
+        yield Batch(slice(None), self.weights(context, confident))
 
-    def shortage(self, context: Context, rows: Ints, alpha: float, confidence: float | None) -> Any:
-        """Say why these rows' thresholds are infinite."""
-        return weight_shortage(f" in {len(rows):,} of {len(context):,} rows", alpha, confidence, 1)
+    @property
+    def effective_size(self) -> float:
+        """How many gaps of equal weight the calibration set is worth, over all test rows."""
+        return len(self.rows.scores) + 1
 
-    def fallback_advice(self, count: int, rows: int, alpha: float, confidence: float | None) -> str:
-        """A warning for `count` fallbacks among `rows`, or "" if that is nothing unusual."""
-        return ""
+    def typical(self, context: Context | None) -> Context | None:
+        """Where rows differ only in their own weight: one row that stands for all of them."""
+        return None
+
+    def places(self, context: Context) -> Floats:
+        """Where the entries are places: their two coordinates on a map."""
+        return context[:, :2]
+
+    def fallback_advice(
+        self, count: int, rows: int, share: float, level: str, confidence: float | None
+    ) -> CalibrationWarning | None:
+        """A warning for `count` fallbacks among `rows`, unless that is nothing unusual."""
+        return None
 
 
-@runtime_checkable
-class Weighting(Protocol):
-    """A built-in weighting. For one of your own, a function is enough: see `OwnWeighting`."""
+class DenseWeigher(Weigher):
+    """Calls the weighting's `weights` on blocks of test rows."""
 
-    def read(self, context: Any, X: Any) -> Context | None:
-        """Check a user's `context`, and reduce it to the array that the weights depend on."""
+    def __init__(self, weighting: Weighting, rows: CalibrationRows) -> None:
+        super().__init__(weighting, rows)
+        self.members = rows.ascending(rows.context)
 
-    def bind(self, calibration: Calibration) -> BoundWeighting:
-        """Do the work that depends on the calibration set alone."""
+    def weights(self, context: Context | None, confident: bool) -> Weights:
+        context = required(context, "Your weighting", "the rows to give posteriors for")
+        shape = len(context), len(self.members)
+        require_fits(
+            4 * shape[0] * shape[1], "The weights", "Use predict_frame, which takes blocks."
+        )
+        answer = self.weighting.weights(context, self.rows.context)
+        weights, test = answer if isinstance(answer, tuple) else (answer, None)
+        weights = as_weights(weights, "The weighting's answer")
+        if weights.shape != shape:
+            raise InputError(
+                f"The weighting returned shape {weights.shape}, not {shape}.", field="weighting"
+            )
+        if test is None:
+            largest = weights.max(axis=1)
+            test = np.where(largest > 0, largest, 1.0)
+        weights, test = rescaled(weights.take(self.members, axis=1), test, shape[1])
+        return RowWeights(self.members, RowTails(weights), np.broadcast_to(test, shape[0]))
+
+    def batches(self, context: Context, confident: bool) -> Iterator[Batch]:
+        for rows in row_blocks(len(context), len(self.members), 2**21):
+            yield Batch(rows, self.weights(context[rows], confident))
 
 
 def required(context: Any, weighting: str, meaning: str) -> Any:
     """`context`, unless it is missing."""
     if context is None:
-        raise InputError(f"{weighting} needs context=: {meaning}.")
+        raise InputError(f"{weighting} needs context=: {meaning}.", field="context")
     return context

@@ -6,32 +6,51 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, as_matrix, require
-from bqcp.inputs.columns import column_names
 from bqcp.inputs.errors import InputError
+from bqcp.weighting.layout import Layout
 
 EARTH_RADIUS = 6371.0088
 """The mean radius, in km."""
-LATITUDE = r"(^|[\W_])lat(itude)?($|[\W_])"
+LONGITUDE = {"lon", "lng", "long", "longitude"}
+LATITUDE = {"lat", "latitude"}
 
 
-def as_coordinates(context: Any, metric: str) -> Floats:
-    """(n, d) coordinates. For "haversine" the first two are longitude and latitude in degrees."""
-    if hasattr(context, "geom_type"):
-        points = np.asarray((context.geom_type == "Point") & ~context.is_empty)
-        types = np.asarray(context.geom_type)
-        require(points, types, "context", "is not a point", "Pass .representative_point().")
-        context = np.column_stack([context.geometry.x, context.geometry.y])
-    table = as_matrix(context, "context")
-    if metric == "haversine":
-        if table.shape[1] < 2:
-            raise InputError(f"haversine needs (lon, lat) as context, not shape {table.shape}.")
-        lon, lat = table[:, 0], table[:, 1]
-        remedy = "context is (lon, lat) in degrees: are the columns swapped, or projected?"
-        if (names := column_names(context)) and re.search(LATITUDE, names[0], re.IGNORECASE):
-            raise InputError(f"The first coordinate is called {names[0]!r}, but {remedy}")
-        require(np.abs(lat) <= 90, lat, "The latitude", "is beyond 90", remedy)
-        require(np.abs(lon) <= 360, lon, "The longitude", "is beyond 360", remedy)
-    return table
+def as_coordinates(context: Any) -> Floats:
+    """(n, d) coordinates, in the order given."""
+    if not hasattr(type(context), "geom_type"):
+        return as_matrix(context, "context")
+    points = getattr(context, "geometry", context)
+    types = np.asarray(points.geom_type)
+    valid = (types == "Point") & ~np.asarray(points.is_empty)
+    require(valid, types, "context", "is not a point", "Pass .representative_point().")
+    return as_matrix(np.column_stack([points.x, points.y]), "context")
+
+
+def latitude_first(layout: Layout) -> bool | None:
+    """Whether latitude comes before longitude; None unless the context says that it has them."""
+    if layout.in_degrees:
+        return False
+    words = [
+        {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+        for name in (layout.columns or ())[:2]
+    ]
+    for place, (one, other) in enumerate(zip(words, words[::-1], strict=True)):
+        if one & LONGITUDE and other & LATITUDE:
+            return bool(place)
+    return None
+
+
+def require_degrees(places: Floats) -> None:
+    """Raise unless the first two columns can be longitude and latitude."""
+    if places.shape[1] < 2:
+        raise InputError(
+            f"haversine needs (lon, lat) as context, not shape {places.shape}.", field="context"
+        )
+    lon, lat = places[:, 0], places[:, 1]
+    remedy = "Give longitude and latitude in degrees: are the columns swapped, or projected?"
+    for values, name, most in ((lat, "latitude", 90), (lon, "longitude", 360)):
+        fault = f"has a {name} beyond {most}"
+        require(np.abs(values) <= most, values, "context", fault, remedy)
 
 
 def on_the_globe(degrees: Floats) -> Floats:

@@ -8,17 +8,18 @@ import numpy as np
 
 from bqcp.inputs.arrays import Floats, as_vector, one_column, require
 from bqcp.inputs.errors import InputError
-from bqcp.weighting.base import BoundWeighting, Calibration, Context
-from bqcp.weighting.shared import SharedWeights
+from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
+from bqcp.weighting.shared import SharedWeigher
 
 
 @dataclass(frozen=True)
-class Decay:
+class Decay(Weighting):
     """Halve a row's weight for every `half_life` of its age; the test point has weight 1.
 
     `context` is each row's time: numbers, or dates with a timedelta as `half_life`. Without times,
-    the calibration rows are one step apart, oldest first, and the test point comes next. A test
-    point with no time, or one before the newest calibration row, counts as that row's contemporary.
+    the calibration rows are one step apart, and the test point comes next. They come oldest first,
+    or in the order of the dates in a pandas index. A test point with no time, or one before the
+    newest calibration row, counts as that row's contemporary.
 
     >>> from bqcp import ConformalRegressor
     >>> errors = [10] * 300 + [1] * 200
@@ -27,6 +28,10 @@ class Decay:
     """
 
     half_life: float | timedelta | np.timedelta64
+
+    averages_over = "the recent past"
+    assumes = "New rows resemble the recent calibration rows. A sudden change is not counted here."
+    entries = "weight"
 
     def __post_init__(self) -> None:
         if isinstance(self.half_life, str):
@@ -49,13 +54,13 @@ class Decay:
             )
         return None if context is None else as_vector(context, "context")
 
-    def bind(self, calibration: Calibration) -> BoundWeighting:
-        if self._dated and calibration.context is None:
+    def bind(self, rows: CalibrationRows) -> Weigher:
+        if self._dated and rows.context is None:
             raise InputError(
                 "half_life is a duration, so Decay needs each row's date as context=.",
                 field="half_life",
             )
-        return BoundDecay(self._span, calibration)
+        return DecayWeigher(self, rows, self._span)
 
     @property
     def _dated(self) -> bool:
@@ -67,14 +72,18 @@ class Decay:
         return float(np.timedelta64(span) / np.timedelta64(1, "s") if self._dated else span)
 
 
-class BoundDecay(SharedWeights):
-    coverage_of = "the recent past"
-
-    def __init__(self, half_life: float, calibration: Calibration) -> None:
-        self.half_life, self.timed = half_life, calibration.context is not None
-        times = calibration.context if self.timed else np.arange(len(calibration.scores))
+class DecayWeigher(SharedWeigher):
+    def __init__(self, decay: Decay, rows: CalibrationRows, half_life: float) -> None:
+        self.half_life, self.timed = half_life, rows.context is not None
+        steps = np.arange(len(rows.scores)) if rows.steps is None else rows.steps
+        times = rows.context if self.timed else steps
         self.newest = times.max()
-        super().__init__(calibration, np.exp2((times - self.newest) / half_life))
+        super().__init__(decay, rows, np.exp2((times - self.newest) / half_life))
+
+    @property
+    def effective_size(self) -> float:
+        own = float(self.test_weights(None, False))
+        return float((self.tails.total[0] + own) ** 2 / (self.tails.squares[0] + own**2))
 
     def test_weights(self, context: Context | None, confident: bool) -> Floats:
         if context is not None and not self.timed:

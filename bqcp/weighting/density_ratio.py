@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +10,16 @@ import numpy as np
 from bqcp.inputs.arrays import Floats, as_matrix, one_column, require
 from bqcp.inputs.columns import column_names, in_known_order
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.frames import as_table, stacked
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.weights import as_weights
-from bqcp.weighting.base import BoundWeighting, Calibration, Context, required
-from bqcp.weighting.shared import SharedWeights
+from bqcp.storage.objects import Stored
+from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting, required
+from bqcp.weighting.shared import SharedWeigher
 
 
 @dataclass(frozen=True)
-class DensityRatio:
+class DensityRatio(Weighting):
     """Weight each row by ``f(context)``, the likelihood ratio of target to source covariates.
 
     `context` reaches `f` untouched, and defaults to X. The ratio may have any constant factor.
@@ -32,6 +35,14 @@ class DensityRatio:
 
     f: Callable[[Any], Any]
     bound: float | None = None
+
+    averages_over = "the target population"
+    assumes = (
+        "Only the covariates shift, and the density ratio describes that shift. An error in the "
+        "ratio is not counted here."
+    )
+    entries = "weight"
+    code_arguments = MappingProxyType({"f": "ratio"})
 
     def __post_init__(self) -> None:
         if not callable(self.f):
@@ -64,14 +75,15 @@ class DensityRatio:
         X_target = in_known_order(X_target, columns, "X_target")
         if classifier is None:
             X_source, X_target = as_matrix(X_source, "X_source"), as_matrix(X_target, "X_target")
-        stacked = _stacked(_as_table(X_source), _as_table(X_target))
-        is_target = np.arange(len(stacked)) >= len(X_source)
-        prior_odds = len(X_target) / len(X_source)
+        source, target = as_table(X_source), as_table(X_target)
+        both = stacked(X_source=source, X_target=target)
+        is_target = np.arange(both.shape[0]) >= source.shape[0]
+        prior_odds = target.shape[0] / source.shape[0]
         if classifier is not None:
-            fitted = clone(classifier).fit(stacked, is_target)
+            fitted = clone(classifier).fit(both, is_target)
             return cls(ClassifierOdds(fitted, prior_odds, columns))
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        scaler, logistic = model.fit(stacked, is_target)
+        scaler, logistic = model.fit(both, is_target)
         slopes = logistic.coef_[0] / scaler.scale_
         intercept = logistic.intercept_[0] - np.log(prior_odds)
         return cls(LogisticOdds(scaler.mean_, slopes, intercept, columns))
@@ -83,16 +95,36 @@ class DensityRatio:
 
     def read(self, context: Any, X: Any) -> Context:
         covariates = required(X if context is None else context, "DensityRatio", "the covariates")
-        ratios = one_column(
-            as_weights(self.f(covariates), "The density ratio"), "The density ratio"
-        )
+        name = "The density ratio"
+        return self.checked(one_column(as_weights(self.f(covariates), name), name))
+
+    def checked(self, ratios: Floats) -> Floats:
         if self.bound is not None:
             within = ratios <= self.bound * (1 + 1e-12)
-            require(within, ratios, "The density ratio", "exceeds its bound", "Raise bound=.")
+            require(
+                within,
+                ratios,
+                "The density ratio",
+                "exceeds its bound",
+                "Raise bound=.",
+                field="context",
+                settings={"bound": None},
+            )
         return ratios
 
-    def bind(self, calibration: Calibration) -> BoundWeighting:
-        return BoundRatio(self, calibration)
+    def bind(self, rows: CalibrationRows) -> Weigher:
+        return RatioWeigher(self, rows)
+
+    def reads_like(self, other: Weighting) -> bool:
+        return getattr(other, "f", None) is self.f
+
+    def require_renewable(self) -> None:
+        raise InputError(
+            "A DensityRatio weights rows from the old population, and new labels come from the "
+            "new one.",
+            "To recalibrate, start from predictor.with_weighting(None).",
+            field="recalibrate",
+        )
 
     def test_weights(self, ratios: Floats, confident: bool) -> Floats:
         """The test weights of rows with these ratios."""
@@ -105,7 +137,7 @@ class DensityRatio:
 
 
 @dataclass(frozen=True, eq=False)
-class LogisticOdds:
+class LogisticOdds(Stored):
     """``exp((x - centre) @ slopes + intercept)``."""
 
     centre: Floats
@@ -134,18 +166,26 @@ class ClassifierOdds:
     columns: list[str] | None
 
     def __call__(self, X: Any) -> Floats:
-        table = _as_table(in_known_order(X, self.columns, "context"))
+        table = as_table(in_known_order(X, self.columns, "context"))
         # Forests give probabilities of exactly 0 and 1, whose odds say more than any sample can.
         target = np.clip(self.classifier.predict_proba(table)[:, 1], 0.01, 0.99)
         return np.asarray(target / (1 - target) / self.prior_odds)
 
 
-class BoundRatio(SharedWeights):
-    coverage_of = "the target population"
-
-    def __init__(self, ratio: DensityRatio, calibration: Calibration) -> None:
-        super().__init__(calibration, calibration.context)
+class RatioWeigher(SharedWeigher):
+    def __init__(self, ratio: DensityRatio, rows: CalibrationRows) -> None:
         self.ratio = ratio
+        super().__init__(ratio, rows, ratio.checked(rows.context))
+
+    @property
+    def effective_size(self) -> float:
+        return float(self.tails.total[0] ** 2 / self.tails.squares[0])
+
+    def typical(self, context: Context | None) -> Context | None:
+        if context is not None:
+            return super().typical(context)
+        ratios = self.rows.context
+        return np.quantile(ratios, [0.5], method="inverted_cdf", weights=ratios / self.scale)
 
     def test_weights(self, context: Context | None, confident: bool) -> Floats:
         if context is None:
@@ -153,20 +193,4 @@ class BoundRatio(SharedWeights):
         return self.ratio.test_weights(context, confident)
 
     def kind(self, confident: bool) -> Kind:
-        return self.ratio.kind(str(self.template.law), confident)
-
-
-def _as_table(X: Any) -> Any:
-    return X if hasattr(X, "columns") else np.reshape(np.asarray(X), (len(X), -1))
-
-
-def _stacked(source: Any, target: Any) -> Any:
-    import pandas as pd
-
-    if source.shape[1] != target.shape[1]:
-        raise InputError(
-            f"X_source has shape {source.shape}, but X_target has {target.shape}.", field="X_source"
-        )
-    if isinstance(source, pd.DataFrame):
-        return pd.concat([source, target], ignore_index=True)
-    return source.vstack(target) if hasattr(source, "vstack") else np.vstack([source, target])
+        return self.ratio.kind(self.rows.law, confident)

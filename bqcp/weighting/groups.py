@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Ints
-from bqcp.inputs.labels import as_labels, encode, sorted_codes
-from bqcp.posterior.base import Terms
-from bqcp.posterior.masses.order import SortedScores
-from bqcp.posterior.posterior import Posterior
-from bqcp.weighting.base import Batch, BoundWeighting, Calibration, Context, required
+from bqcp.inputs.labels import as_labels, encode, group_codes
+from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting, required
+from bqcp.weighting.weights import Batch, GroupWeights, Partition, Weights
 
 
 @dataclass(frozen=True)
-class Groups:
+class Groups(Weighting):
     """Calibrate each group on its own rows, so that coverage holds within every group.
 
     `context` is one label for each row. A group that is too small, or unseen in calibration, gets
@@ -28,50 +26,41 @@ class Groups:
     [[-30.0, 30.0], [-3.0, 3.0]]
     """
 
+    averages_over = "its group"
+    assumes = (
+        "Within each group, new rows come from the same distribution as its calibration rows, "
+        "independently. The groups' shares may change."
+    )
+    entries = "group"
+
     def read(self, context: Any, X: Any) -> Context:
         return as_labels(required(context, "Groups()", "each row's group"), "context")
 
-    def bind(self, calibration: Calibration) -> BoundWeighting:
-        return BoundGroups(calibration)
+    def bind(self, rows: CalibrationRows) -> Weigher:
+        return GroupWeigher(self, rows)
 
 
-@dataclass(frozen=True)
-class ByClass:
-    """Calibrate each class on its own rows, so that coverage holds for every true class.
-
-    It takes no `context`. A class with too few rows is in every set, and a warning names it.
-    """
-
-
-class BoundGroups(BoundWeighting):
-    coverage_of = "its group"
-
-    def __init__(self, calibration: Calibration) -> None:
-        codes, labels = sorted_codes(calibration.context, "context")
+class GroupWeigher(Weigher):
+    def __init__(self, weighting: Weighting, rows: CalibrationRows) -> None:
+        super().__init__(weighting, rows)
+        codes, labels = group_codes(rows.context, "context")
+        self.partition = Partition(codes, tuple(labels))
         self.positions = {label: code for code, label in enumerate(labels)}
-        # Unseen labels get the code -1, which picks a last group that is empty.
-        order = SortedScores.grouped(calibration.scores, codes, len(labels) + 1)
-        self.groups = Posterior.assemble(order, Terms(labels=(*labels, None)))
 
-    def posterior(self, context: Context | None, confident: bool) -> Posterior:
+    def weights(self, context: Context | None, confident: bool) -> Weights:
         if context is None:
-            return self.groups[:-1]
-        order = self.groups.candidates.take(encode(context, self.positions, "context"))
-        return Posterior.assemble(order, Terms(labels=tuple(context.tolist())))
+            return GroupWeights(
+                self.partition, np.arange(len(self.positions)), self.partition.labels
+            )
+        codes = encode(context, self.positions, "context")
+        return GroupWeights(self.partition, codes, tuple(context.tolist()))
 
     def jobs(self, context: Context) -> list[Ints | slice]:
         return [slice(None)]
 
     def batches(self, context: Context, confident: bool) -> Iterator[Batch]:
         codes = encode(context, self.positions, "context")
-        if len(codes) * 16 < len(self.positions):
-            few = Posterior.assemble(
-                self.groups.candidates.take(codes), Terms(kind=self.groups.kind)
-            )
-            yield Batch(slice(None), few)
+        if len(codes) * 16 < len(self.positions):  # then most groups need no answer
+            yield Batch(slice(None), GroupWeights(self.partition, codes))
         else:
-            yield Batch(slice(None), self.groups, codes)
-
-    def shortage(self, context: Context, rows: Ints, alpha: float, confidence: float | None) -> Any:
-        short = self.posterior(context[rows], confident=False)
-        return short.shortage(np.arange(len(rows)), alpha, confidence)
+            yield Batch(slice(None), GroupWeights(self.partition), codes)

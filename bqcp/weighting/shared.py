@@ -1,32 +1,34 @@
 """Weightings under which only the test point's own weight varies from row to row."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, row_blocks
-from bqcp.posterior.base import Terms
 from bqcp.posterior.distributions.coverage import Kind
-from bqcp.posterior.masses.weights import relative_test_weight
-from bqcp.posterior.posterior import Posterior
-from bqcp.weighting.base import Batch, BoundWeighting, Calibration, Context
+from bqcp.posterior.masses.tails import SharedTails
+from bqcp.posterior.masses.weights import relative_test_weight, rescaled
+from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
+from bqcp.weighting.weights import Batch, RowWeights, Weights
 
 
-class SharedWeights(BoundWeighting):
+class SharedWeigher(Weigher):
     """The calibration weights are summed once; a test row then costs a bisection."""
 
-    def __init__(self, calibration: Calibration, weights: Floats) -> None:
-        self.template = Posterior(calibration.scores, weights, law=calibration.law)
-        self.scale = weights.max()
+    def __init__(self, weighting: Weighting, rows: CalibrationRows, weights: Floats) -> None:
+        super().__init__(weighting, rows)
+        self.scale, self.members = weights.max(), rows.ascending(weights)
+        self.tails = SharedTails(rescaled(weights[self.members], None, len(weights))[0], 1)
 
+    @abstractmethod
     def test_weights(self, context: Context | None, confident: bool) -> Floats:
         """Each row's weight, on the scale of the calibration weights; shape () without context."""
-        raise NotImplementedError
 
     def kind(self, confident: bool) -> Kind:
         return "approximate"
 
-    def posterior(self, context: Context | None, confident: bool) -> Posterior:
+    def weights(self, context: Context | None, confident: bool) -> Weights:
         return self._with_test_weights(self.test_weights(context, confident), confident)
 
     def jobs(self, context: Context) -> list[Ints | slice]:
@@ -36,12 +38,10 @@ class SharedWeights(BoundWeighting):
         distinct, index = np.unique(self.test_weights(context, confident), return_inverse=True)
         yield Batch(slice(None), self._with_test_weights(distinct, confident), index)
 
-    def _with_test_weights(self, weights: Floats, confident: bool) -> Posterior:
-        copies = np.zeros(weights.size, dtype=np.intp)
-        return Posterior.assemble(
-            self.template.candidates.take(copies),
-            Terms(self.template.law, self.kind(confident)),
-            self.template.weighted.tails.take(copies),
-            relative_test_weight(weights, self.scale),
-            single=weights.ndim == 0,
-        )
+    def typical(self, context: Context | None) -> Context | None:
+        return None if context is None else np.quantile(context, [0.5], method="inverted_cdf")
+
+    def _with_test_weights(self, weights: Floats, confident: bool) -> RowWeights:
+        tails = self.tails.take(np.zeros(weights.size, dtype=np.intp))
+        test = relative_test_weight(weights, self.scale)
+        return RowWeights(self.members, tails, test, self.kind(confident))

@@ -129,12 +129,11 @@ def test_a_calibration_from_python_works_once_its_columns_are_named(run, predict
     assert "covariates" in run(f"predict saved.bqcp new.csv {POINTS} --weights w", code=1).stderr
 
 
-def test_a_saved_kernel_takes_its_defaults_but_not_swapped_coordinates(run, tables):
+def test_a_saved_kernel_takes_its_defaults_and_named_coordinates_in_any_order(run, tables):
     cal = tables[0]
     weighted(bqcp.GeoKernel()).calibrate(cal["yhat"], cal["y"], cal[["lon", "lat"]]).save("k.bqcp")
     command = f"predict k.bqcp new.csv {POINTS} --neighbors 150 --kernel bisquare --coordinates"
-    run(f"{command} lon,lat")
-    assert "calibration had ['lon', 'lat']" in run(f"{command} lat,lon", code=1).stderr
+    assert run(f"{command} lat,lon").stdout == run(f"{command} lon,lat").stdout
 
 
 @pytest.mark.parametrize(

@@ -51,8 +51,14 @@ def test_a_fitted_ratio_matches_covariates_by_name(rng, classifier, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["lat", "Latitude", "pickup_lat"])
-def test_latitude_first_is_refused_by_its_name(name):
-    reg = bqcp.ConformalRegressor(weighting=bqcp.GeoKernel(metric="haversine"))
-    with pytest.raises(ValueError, match=f"first coordinate is called '{name}'"):
-        reg.calibrate([0], [1], pd.DataFrame({name: [47.0], "lon": [8.0]}))
-    reg.calibrate([0], [1], pd.DataFrame({"platform_lon": [8.0], name: [47.0]}))
+def test_named_coordinates_may_come_in_either_order(rng, name):
+    places = pd.DataFrame({"platform_lon": rng.uniform(0, 9, 400), name: rng.uniform(60, 70, 400)})
+    y, swapped = rng.random(400) * places.platform_lon, places.iloc[:, ::-1]
+
+    def thresholds(old, new):
+        reg = bqcp.ConformalRegressor(weighting=bqcp.GeoKernel(metric="haversine"))
+        return reg.calibrate(0 * y, y, old).threshold(context=new)
+
+    expected = thresholds(places.to_numpy(), places.to_numpy())
+    for old, new in [(swapped, swapped), (swapped, places), (places.to_numpy(), swapped)]:
+        np.testing.assert_array_equal(thresholds(old, new), expected)

@@ -115,7 +115,7 @@ def test_rolling_recalibration_is_calibration_on_the_latest_rows(rng, weighting,
     assert [event[:2] for event in online.monitor.recalibrations] == [(150, "schedule")]
 
 
-@pytest.mark.parametrize("settings", [{"randomized": True}, {"weighting": bqcp.ByClass()}])
+@pytest.mark.parametrize("settings", [{"score": "lac"}, {"weighting": bqcp.ByClass()}])
 def test_sets_recalibrate_too(rng, settings):
     clf, (p, y) = ConformalClassifier(classes=CLASSES, **settings), animals(rng, 300, 0.5)
     online = OnlineConformal(clf.calibrate(*animals(rng, 300)), confidence=0.9)
@@ -219,7 +219,7 @@ def test_a_bad_label_changes_nothing(tickets, y, message):
         ({"recalibrate": True}, "recalibrate"),
         ({"recalibrate": 10, "calibration_size": 8}, "needs 9"),
         ({"predictor": ConformalRegressor()}, "not calibrated"),
-        ({"predictor": bqcp.Posterior([1])}, "must be a ConformalRegressor"),
+        ({"predictor": bqcp.Posterior([1])}, "must be a calibrated predictor"),
     ],
 )
 def test_bad_settings(settings, message):

@@ -173,7 +173,6 @@ def test_calibrating_on_the_training_rows_warns(model):
         (lambda m: m.set_params(score="aps").fit([0], [0]), "score must be"),
         (lambda m: m.set_params(mass=25).fit([0], [0]), "mass must lie"),
         (lambda m: m.set_params(smoother="forest").fit([0], [0]), "MetricForest"),
-        (lambda m: m.save("model.bqcp"), "without pickle"),
     ],
 )
 def test_mistakes_are_named(model, call, message):
@@ -181,7 +180,7 @@ def test_mistakes_are_named(model, call, message):
         call(model)
 
 
-def test_reordered_columns_are_refused(rng):
+def test_reordered_columns_are_matched_by_name(rng):
     X = pd.DataFrame(rng.random((20, 2)), columns=["a", "b"])
-    with pytest.raises(ValueError, match="fit saw"):
-        bqcp.MetricConformal().fit(X, X.a).predict(X[["b", "a"]])
+    model = bqcp.MetricConformal().fit(X, X.a)
+    np.testing.assert_array_equal(model.predict(X[["b", "a"]]), model.predict(X))

@@ -148,7 +148,7 @@ P, Y = [[0.2, 0.9], [0.5, 0.1]], [[0, 1], [1, 0]]
 @pytest.mark.parametrize(
     ("act", "message"),
     [
-        (lambda: ConformalMultilabel().calibrate([[0.2, 0.9], [-3, 2]], Y), "row 1.*expit"),
+        (lambda: ConformalMultilabel().calibrate([[0.2, 0.9], [-3, 2]], Y), "row 1.*logits=True"),
         (lambda: ConformalMultilabel().calibrate([[0.2, 0.9], [np.nan, 0]], Y), "missing in row 1"),
         (lambda: ConformalMultilabel().calibrate(P, [0, 1]), "MultiLabelBinarizer"),
         (lambda: ConformalMultilabel().calibrate(P, [[0, 1], [0]]), "MultiLabelBinarizer"),

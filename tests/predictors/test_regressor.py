@@ -24,7 +24,7 @@ F, Y = np.full(99, 100), np.arange(1, 100)
         lambda v: v[:, None],
         lambda v: v.astype(np.uint8),
         lambda v: v.astype(np.float32),
-        lambda v: pd.Series(v, index=np.random.default_rng(v[0]).permutation(len(v))),
+        lambda v: pd.Series(v, index=1000 * v[0] + np.random.default_rng(0).permutation(len(v))),
         lambda v: pd.Series(v, dtype="Int64"),
         lambda v: pd.DataFrame({"v": v}),
         pl.Series,
@@ -66,7 +66,7 @@ def test_misuse_is_named():
         ConformalRegressor().predict_interval([1])
     with pytest.raises(ValueError, match="no weighting"):
         ConformalRegressor().calibrate(F, Y, context=Y)
-    with pytest.raises(ValueError, match=r"ByClass\(\) for a classifier"):
+    with pytest.raises(ValueError, match=r"ByClass\(\) is for a classifier"):
         ConformalRegressor(weighting=bqcp.ByClass()).calibrate(F, Y)
     with pytest.raises(ValueError, match=r"Pass an instance: Groups\(\)"):
         ConformalRegressor(weighting=bqcp.Groups).calibrate(F, Y, Y)

@@ -97,11 +97,11 @@ def test_labels_keep_their_types(path, labels):
     assert_same(saved, loaded, P, classes[CODES])
 
 
-def test_the_order_of_context_columns_is_still_checked(path):
+def test_context_columns_are_still_matched_by_name(path):
     places = pd.DataFrame(X, columns=["lon", "lat"])
     bqcp.ConformalRegressor(weighting=bqcp.GeoKernel()).calibrate(F, Y, places).save(path)
-    with pytest.raises(ValueError, match="calibration had"):
-        bqcp.load(path).predict_interval(F, context=places[["lat", "lon"]])
+    swapped, plain = (bqcp.load(path).threshold(context=one) for one in (places[["lat", "lon"]], X))
+    np.testing.assert_array_equal(swapped, plain)
 
 
 class Doubled:
@@ -155,15 +155,11 @@ def test_a_calibration_on_predictions_takes_their_model(path):
 
 
 def test_what_cannot_be_saved_is_refused_and_the_old_file_stays(path):
-    class Mine(bqcp.ConformalRegressor):
-        pass
-
     colours = np.array(list(enum.Enum("Colour", "red green blue")))
     by_colour = bqcp.ConformalRegressor(weighting=bqcp.Groups()).calibrate(F, Y, colours[CODES])
     path.write_text("old")
     for predictor, reason in [
         (bqcp.ConformalRegressor(), "not calibrated"),
-        (Mine().calibrate(F, Y), "A Mine cannot be saved"),
         (by_colour, "a Colour is more than data"),
     ]:
         with pytest.raises(ValueError, match=reason):

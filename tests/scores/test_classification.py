@@ -105,7 +105,7 @@ def test_the_random_share_is_uniform_and_belongs_to_the_row(rng):
     assert stats.kstest(everything, "uniform").pvalue > 1e-3
     assert abs(np.corrcoef(everything, p[:, 0])[0, 1]) < 4 / 4000**0.5
     assert abs(np.corrcoef(everything, shares(slice(None), 1))[0, 1]) < 4 / 4000**0.5
-    np.testing.assert_array_equal(shares([7, 3], 0), everything[[7, 3]])
+    np.testing.assert_array_equal(shares(slice(None, None, -1), 0), everything[::-1])
 
 
 @pytest.mark.parametrize(

@@ -43,9 +43,9 @@ def test_a_newer_or_foreign_file_says_so(path, monkeypatch):
     with pytest.raises(ValueError, match="holds a test, not a calibration"):
         read_archive(path, "calibration")
     with monkeypatch.context() as newer:
-        newer.setattr(archive, "FORMAT", 2)
+        newer.setattr(archive, "FORMAT", 3)
         write_archive(path, "test", STATE)
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade bqcp"):
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade bqcp"):
         read_archive(path, "test")
 
 

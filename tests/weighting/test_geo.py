@@ -95,7 +95,9 @@ def test_haversine_across_the_date_line(rng, width):
     h = width.get("bandwidth") or np.sort(d)[:, 149:150]
     expected = Posterior(y, SHAPES["gaussian"](d / h), 1)
     places[:, 0] = (places[:, 0] + 180) % 360 - 180
-    reg = calibrated(GeoKernel(kernel="gaussian", metric="haversine", **width), y, places)
+    reg = calibrated(
+        GeoKernel(kernel="gaussian", metric="haversine", **width), y, places, law="kish"
+    )
     frame = reg.predict_frame(np.zeros(50), context=new)
     np.testing.assert_allclose(frame.n_eff, expected.n_eff, rtol=1e-9)
     np.testing.assert_array_equal(frame.upper, expected.threshold())
@@ -242,10 +244,9 @@ def test_geoseries_are_coordinates(town):
 @pytest.mark.parametrize(
     ("context", "message"),
     [
-        ([[47.6, -122.3]], "latitude is beyond 90 in row 0.*swapped"),
+        ([[47.6, -122.3]], "latitude beyond 90 in row 0.*swapped"),
         ([[0, 0], [np.nan, 0]], "context is missing in row 1"),
         ([[0, 0, 0]], r"shape \(1, 3\)"),
-        (pd.DataFrame({"lat": [0], "lon": [0]}), "calibration had"),
         (None, "needs context"),
     ],
 )

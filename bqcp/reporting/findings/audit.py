@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 import scipy
+from numpy.lib.recfunctions import structured_to_unstructured
 
 import bqcp
 from bqcp.inputs.labels import factorize
-from bqcp.predictors.multilabel import ConformalMultilabel
-from bqcp.reporting.findings.focus import Predictor, weighted_rows
 
 
 def versions() -> dict[str, str]:
@@ -36,6 +35,8 @@ def digest(arrays: Iterable[Any]) -> str:
     """SHA-256 of the arrays' shapes and values, whatever container or number type held them."""
     hashed = hashlib.sha256()
     for array in (np.asarray(one) for one in arrays if one is not None):
+        if array.dtype.names:
+            array = structured_to_unstructured(array)
         if array.dtype.kind not in "biuf":
             codes, labels = factorize(array.reshape(-1), "context")
             hashed.update(repr(list(map(str, labels))).encode())
@@ -43,14 +44,6 @@ def digest(arrays: Iterable[Any]) -> str:
         hashed.update(repr(array.shape).encode())
         hashed.update(np.ascontiguousarray(array, "<f8").data)
     return hashed.hexdigest()
-
-
-def inputs_of_predictor(predictor: Predictor) -> list[Any]:
-    """All that a predictor keeps of its calibration rows."""
-    context = weighted_rows(predictor).context_
-    if isinstance(predictor, ConformalMultilabel):
-        return [predictor.losses_.points, predictor.losses_.counts, context]
-    return [predictor.scores_, context]
 
 
 def _named(value: Any) -> str:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from bqcp.evaluation.breakdown import PREFIXES, Breakdown
+from bqcp.evaluation.rules import Both, Rule
 from bqcp.inputs.labels import encode
-from bqcp.reporting.findings.breakdown import PREFIXES, Breakdown
 from bqcp.reporting.findings.focus import Scope
 from bqcp.reporting.findings.predictive import (
     Laws,
@@ -15,7 +16,6 @@ from bqcp.reporting.findings.predictive import (
     realized_coverage,
     realized_risk,
 )
-from bqcp.reporting.findings.rules import Both, Rule
 
 
 @dataclass(frozen=True)

@@ -3,24 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from bqcp.calibration.question import Question
+from bqcp.evaluation.breakdown import PREFIXES
+from bqcp.evaluation.rules import Levels
 from bqcp.inputs.arrays import Floats, Ints
-from bqcp.predictors.answers import Question
-from bqcp.predictors.base import ConformalPredictor
-from bqcp.predictors.weighted_losses import WeightedLosses
-from bqcp.reporting.findings.breakdown import PREFIXES, batch_columns
-from bqcp.reporting.findings.rules import Levels
+from bqcp.predictors.base import Predictor
 from bqcp.weighting.base import Context
 
 MOST_PLACES = 2000
 MOST_SLOW_PLACES = 300
 """For risk and for the scaled law, where each place takes quadratures."""
-ANSWERS = {
-    "threshold": "threshold",
-    "threshold_std": "threshold_std",
-    "mean": "coverage_mean",
-    "bound": "coverage_lower",
-    "fallback": "fallback",
-}
+ANSWERS = ("threshold", "threshold_std", "mean", "bound", "fallback")
 
 
 def sample_of(total: int, most: int) -> Ints:
@@ -28,28 +21,15 @@ def sample_of(total: int, most: int) -> Ints:
     return np.sort(np.random.default_rng(0).choice(total, min(total, most), replace=False))
 
 
-def coverage_columns(
-    predictor: ConformalPredictor, places: Context, levels: Levels
-) -> pd.DataFrame:
+def place_columns(predictor: Predictor, places: Context, levels: Levels) -> pd.DataFrame:
     """What `predict_frame` says at each place, under both rules."""
-    assert predictor._bound is not None
     columns = {}
     for prefix, confidence in zip(PREFIXES, levels.rules, strict=True):
         question = Question(np.array([levels.alpha]), confidence, True, levels.confidence)
-        answers = question.ask_each(predictor._bound, places, predictor._pooled, predictor.n_jobs)
+        answers = predictor.answers(question, places)
         columns["n_eff"] = answers["n_eff"][:, 0]
-        columns |= {prefix + name: answers[answer][:, 0] for name, answer in ANSWERS.items()}
+        columns |= {prefix + name: answers[name][:, 0] for name in ANSWERS if name in answers}
     return pd.DataFrame(columns)
-
-
-def risk_columns(losses: WeightedLosses, places: Context, levels: Levels) -> pd.DataFrame:
-    assert losses.rows._bound is not None
-    positions = np.arange(len(places))
-    parts = [
-        batch_columns(losses._risk(batch.posterior), levels).set_axis(positions[batch.rows])
-        for batch in losses.rows._bound.batches(places, False)
-    ]
-    return pd.concat(parts).sort_index()
 
 
 def coarse(places: Floats) -> Floats:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from bqcp.evaluation.rules import Levels, Rule
 from bqcp.posterior.planning import required_calibration_size
-from bqcp.reporting.findings.rules import Levels, Rule
 
 STEPS = 4
 

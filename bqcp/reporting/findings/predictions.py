@@ -6,16 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.evaluation.metrics import covered
-from bqcp.predictors.classifier import ConformalClassifier
-from bqcp.predictors.multilabel import ConformalMultilabel
-from bqcp.predictors.regressor import ConformalRegressor
+from bqcp.evaluation.rules import Both, Levels
+from bqcp.predictors.base import Predictor
 from bqcp.reporting.findings.audit import digest
 from bqcp.reporting.findings.places import sample_of
-from bqcp.reporting.findings.rules import Both, Levels
-
-MEASURED_SETS = 100
-"""A set in a metric space is slow to measure, so the price is taken on this many rows."""
+from bqcp.weighting.base import Context
 
 
 @dataclass(frozen=True)
@@ -29,21 +24,26 @@ class Trial:
     """Of the predictions and y. X itself can be anything, so it has no one form to hash."""
 
 
-def trials_of(predictor: Any, X: Any, y: Any, context: Any, levels: Levels) -> Both[Trial]:
-    runs = {ConformalRegressor: _intervals, ConformalClassifier: _sets, ConformalMultilabel: _masks}
-    run = next((run for kind, run in runs.items() if isinstance(predictor, kind)), _metric_sets)
-    return Both(*(run(predictor, X, y, (levels.alpha, rule), context) for rule in levels.rules))
+def trials_of(
+    predictor: Predictor, outputs: NDArray[Any], y: Any, context: Context | None, levels: Levels
+) -> Both[Trial]:
+    def under(confidence: float | None) -> Trial:
+        answers = predictor.answers(predictor.question(levels.alpha, confidence), context)
+        sets = predictor.nested_sets(outputs, answers["threshold"])[..., 0]
+        outcomes = None if y is None else predictor.evaluate(sets, y)
+        most = predictor.most_measured
+        sizes = predictor.sizes(sets if most is None else sets[sample_of(len(sets), most)])
+        packed = np.packbits(sets) if sets.dtype == bool else sets
+        known = y if np.ndim(y) == 1 else outcomes
+        return Trial(predictor.measure, sizes, outcomes, digest([packed, known]))
+
+    return Both(*map(under, levels.rules))
 
 
-def are_calibration_rows(predictor: Any, X: Any, y: Any) -> bool:
+def are_calibration_rows(predictor: Predictor, outputs: NDArray[Any], y: Any) -> bool:
     """Whether the rows score just as the calibration rows did, in any order."""
-    if not isinstance(predictor, ConformalMultilabel):
-        known = predictor.scores_
-        return len(y) == len(known) and _same(predictor.conformity_scores(X, y), known)
-    if len(y) != len(predictor.losses_):
-        return False
-    again = ConformalMultilabel(predictor.model, predictor.loss, predictor.classes_).calibrate(X, y)
-    return _same(again.losses_.points, predictor.losses_.points)
+    known = predictor.scores_
+    return len(outputs) == len(known) and _same(predictor.evidence(outputs, y).largest, known)
 
 
 def _same(scores: Any, others: Any) -> bool:
@@ -53,37 +53,3 @@ def _same(scores: Any, others: Any) -> bool:
     if not np.isclose(scores[np.isfinite(scores)].sum(), others[np.isfinite(others)].sum()):
         return False
     return np.array_equal(np.sort(scores), np.sort(others)) and len(np.unique(scores)) > 20
-
-
-def _intervals(predictor: Any, X: Any, y: Any, rule: tuple[Any, Any], context: Any) -> Trial:
-    intervals = predictor.predict_interval(X, *rule, context)
-    hits = None if y is None else covered(y, intervals)
-    return Trial("width", intervals[:, 1] - intervals[:, 0], hits, digest([intervals, y]))
-
-
-def _sets(predictor: Any, X: Any, y: Any, rule: tuple[Any, Any], context: Any) -> Trial:
-    sets = predictor.predict_set(X, *rule, context)
-    hits = None if y is None else covered(y, sets, predictor.classes_)
-    return Trial("set size", np.count_nonzero(sets, axis=1), hits, digest([np.packbits(sets), y]))
-
-
-def _masks(predictor: Any, X: Any, y: Any, rule: tuple[Any, Any], context: Any) -> Trial:
-    sets = predictor.predict_set(X, *rule, context)
-    losses = None if y is None else predictor.loss_of(sets, y)
-    sizes = np.count_nonzero(sets.reshape(len(sets), -1), axis=1)
-    true = None if y is None else np.packbits(np.asarray(y, dtype=bool))
-    return Trial("set size", sizes, losses, digest([np.packbits(sets), true]))
-
-
-def _metric_sets(predictor: Any, X: Any, y: Any, rule: tuple[Any, Any], context: Any) -> Trial:
-    from sklearn.utils import _safe_indexing
-
-    hits = None if y is None else predictor.contains(X, y, *rule, context)
-    sha256 = digest([X, hits])
-    try:
-        predictor.grid()
-    except ValueError:  # this space has no grid, and so no measure of size
-        return Trial("size", None, hits, sha256)
-    rows = sample_of(len(X), MEASURED_SETS)
-    some, where = (None if one is None else _safe_indexing(one, rows) for one in (X, context))
-    return Trial("size", predictor.set_size(some, *rule, where), hits, sha256)

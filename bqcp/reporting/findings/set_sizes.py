@@ -5,13 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from bqcp.evaluation.breakdown import Breakdown
+from bqcp.evaluation.rules import Both, Rule
 from bqcp.inputs.arrays import Floats
-from bqcp.reporting.findings.breakdown import Breakdown
-from bqcp.reporting.findings.rules import Both, Rule
-from bqcp.scores.regression import CQR, Absolute, Normalized
 
-WIDTHS = {Absolute: "width", Normalized: "width over scale", CQR: "added width"}
-"""What twice the threshold is, for each score of which that says something."""
 SIGNED = ("added width", "threshold")
 
 
@@ -28,13 +25,12 @@ class Price:
     """The share of rows whose prediction is infinite."""
 
 
-def price_of_thresholds(rules: Both[Rule], breakdown: Breakdown | None, score: Any) -> Price:
+def price_of_thresholds(rules: Both[Rule], breakdown: Breakdown | None, measure: str) -> Price:
     """The price that thresholds show by themselves. Groups count by their calibration rows."""
     thresholds, weights = np.array([[rule.threshold] for rule in rules]), None
     if breakdown is not None:
         thresholds = breakdown.table[["threshold", "confident_threshold"]].to_numpy().T
         weights = breakdown.table["n"].to_numpy() if "n" in breakdown.table else None
-    measure = WIDTHS.get(type(score), "threshold")
     sizes = thresholds if measure == "threshold" else 2 * thresholds
     return price_of(Both(*sizes), measure, "thresholds", weights)
 

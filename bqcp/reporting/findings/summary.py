@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from bqcp.evaluation.rules import Both, Levels, Rule
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.reporting.findings.focus import Scope
 from bqcp.reporting.findings.held_out import HeldOut
 from bqcp.reporting.findings.plan import Plan
 from bqcp.reporting.findings.predictions import Trial
-from bqcp.reporting.findings.rules import Both, Levels, Rule
 from bqcp.reporting.findings.set_sizes import Price
 
 
@@ -20,6 +20,7 @@ class Findings:
     levels: Levels
     n_eff: float
     averaged_over: str
+    assumes: str
     rules: Both[Rule]
     price: Price
     plan: Plan | None
@@ -33,8 +34,8 @@ class Findings:
     @property
     def kind(self) -> Kind:
         """The weakest statement that any group makes."""
-        groups = self.scope.breakdown.pieces if self.scope.breakdown else ()
-        return groups[0].kind if groups else self.rules.mean_rule.kind
+        groups = None if self.scope.breakdown is None else self.scope.breakdown.batch
+        return self.rules.mean_rule.kind if groups is None else groups.kind
 
     @property
     def target(self) -> float:

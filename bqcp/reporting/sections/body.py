@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
+from bqcp.evaluation.rules import Rule
 from bqcp.reporting.findings.audit import versions
 from bqcp.reporting.findings.predictive import RANGE
-from bqcp.reporting.findings.rules import Rule
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.sections import numbers
 from bqcp.reporting.sections.blocks import Block, Section, Table

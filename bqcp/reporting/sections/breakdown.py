@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from bqcp.reporting.findings.breakdown import Breakdown
+from bqcp.evaluation.breakdown import Breakdown
+from bqcp.inputs.text import label
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.sections import numbers
 from bqcp.reporting.sections.blocks import Block, Section, Table
@@ -74,7 +75,7 @@ def _one_at_a_time(found: Findings, breakdown: Breakdown) -> list[Block]:
 
 def _table(found: Findings, breakdown: Breakdown, shown: Any) -> Table:
     scale = Scale.of(found)
-    columns = {breakdown.unit.capitalize(): [numbers.label(one) for one in shown["label"]]}
+    columns = {breakdown.unit.capitalize(): [label(one) for one in shown["label"]]}
     if "n" in shown:
         columns["Rows"] = [f"{one:,}" for one in shown["n"]]
     else:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
-from typing import Any, Self
+from typing import Self
 
 from bqcp.posterior.levels import decimal
 from bqcp.reporting.findings.summary import Findings
@@ -83,20 +83,6 @@ def counted(count: int, noun: str) -> str:
 
 def plural(noun: str) -> str:
     return noun + ("es" if noun.endswith("s") else "s")
-
-
-def label(value: Any, longest: int = 48) -> str:
-    """A user's label on one line, with nothing in it that a terminal would obey."""
-    if isinstance(value, tuple):
-        parts = (decimal(one) if isinstance(one, float) else label(one) for one in value)
-        return f"({', '.join(parts)})"
-    text = printable(str(value))
-    half = (longest - 3) // 2
-    return text if len(text) <= longest else f"{text[:half]}...{text[-half:]}"
-
-
-def printable(text: str) -> str:
-    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
 
 
 def _rounded(value: float, decimals: int, rounding: str) -> str:

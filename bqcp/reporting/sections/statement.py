@@ -2,11 +2,12 @@
 
 import math
 
-from bqcp.reporting.findings.breakdown import Breakdown
+from bqcp.evaluation.breakdown import Breakdown
+from bqcp.inputs.text import label, printable
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.sections import numbers
 from bqcp.reporting.sections.blocks import Alert, Block, Points, Section
-from bqcp.reporting.sections.numbers import Scale, counted, label, level, plural
+from bqcp.reporting.sections.numbers import Scale, counted, level, plural
 
 KINDS = {
     "exact": "The stated law of coverage is exact.",
@@ -17,23 +18,6 @@ KINDS = {
     "the safe side.",
 }
 RISK_KIND = "The stated law is of an upper bound on the risk, so the risk is at least this safe."
-ASSUMPTIONS = {
-    "all rows": "New rows come from the same distribution as the calibration rows, independently.",
-    "its group": "Within each group, new rows come from the same distribution as its calibration "
-    "rows, independently. The groups' shares may change.",
-    "its class": "Within each class, new rows come from the same distribution as its calibration "
-    "rows, independently. The classes' shares may change.",
-    "its neighbourhood": "The statement is about {quantity} averaged over a place's neighbourhood, "
-    "not at the place. At a hot spot narrower than the kernel it can be far worse. Rows count as "
-    "independent: if errors are correlated in space, and the rows are clustered or come from "
-    "another period than the new ones, the probabilities are too confident.",
-    "the target population": "Only the covariates shift, and the density ratio describes that "
-    "shift. An error in the ratio is not counted here.",
-    "the recent past": "New rows resemble the recent calibration rows. A sudden change is not "
-    "counted here.",
-    "the weighted population": "New rows come from the population that the weights describe. An "
-    "error in the weights is not counted here.",
-}
 
 
 def headline(found: Findings) -> str:
@@ -74,7 +58,7 @@ def caveats(found: Findings) -> list[Block]:
             "scores are tied at the threshold, and a threshold covers all that tie with it. The "
             "table shows their coverage with ties."
         )
-    return blocks + [Alert(numbers.printable(warning)) for warning in found.warnings]
+    return blocks + [Alert(printable(warning)) for warning in found.warnings]
 
 
 def assumptions(found: Findings) -> Section:
@@ -85,7 +69,7 @@ def assumptions(found: Findings) -> Section:
             " The confidence rule's promise holds even so, if the ratio and its bound are right."
         )
     points = [
-        ASSUMPTIONS[found.averaged_over].format(quantity=found.quantity),
+        found.assumes,
         "The calibration rows played no part in training or choosing the model, the score or the "
         "levels.",
         f"{found.quantity.capitalize()} is an average. It says nothing about which inputs are "

@@ -1,15 +1,13 @@
 """What a posterior says under split conformal's rule and under the confidence rule."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.distributions.coverage import Kind
-from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.risk.posterior import RiskPosterior
 
-AnyPosterior: TypeAlias = Posterior | RiskPosterior
 Value = TypeVar("Value")
 
 
@@ -56,32 +54,23 @@ class Rule:
     ties: Ties | None = None
 
 
-def law_under(posterior: AnyPosterior, alpha: float, confidence: float | None) -> tuple[Any, Any]:
+def law_under(posterior: BasePosterior, alpha: float, confidence: float | None) -> tuple[Any, Any]:
     """A rule's threshold, with no warning if it is infinite, and the law of coverage or risk."""
-    rank = posterior.rank(alpha, confidence)
-    if isinstance(posterior, RiskPosterior):
-        threshold = posterior.threshold_at(rank)
-        return threshold, posterior.risk(threshold, alpha)
-    return posterior.threshold_at(rank), posterior.coverage(alpha, confidence)
+    threshold = posterior.threshold_at(posterior.rank(alpha, confidence))
+    return threshold, posterior.law_under(alpha, confidence)
 
 
-def safe_bound(posterior: AnyPosterior, law: Any, confidence: float) -> Any:
-    """The one-sided bound: below coverage, or above risk."""
-    return law.ppf(confidence if isinstance(posterior, RiskPosterior) else 1 - confidence)
-
-
-def rule_of(posterior: AnyPosterior, levels: Levels, confidence: float | None) -> Rule:
+def rule_of(posterior: BasePosterior, levels: Levels, confidence: float | None) -> Rule:
     """The rule that `confidence` picks, on a single posterior."""
     threshold, law = law_under(posterior, levels.alpha, confidence)
-    rows_covered, ties = None, None
-    if isinstance(posterior, RiskPosterior):
-        probability = law.cdf(levels.alpha)
-    else:
-        probability = law.sf(1 - levels.alpha)
-        rows_covered = int(np.searchsorted(posterior.scores, threshold, side="right"))
-        counted = posterior.coverage_at(threshold, levels.alpha)
+    quantity, rows_covered, ties = posterior.quantity, None, None
+    probability = quantity.probability_within(law, quantity.target(levels.alpha))
+    if quantity.name == "coverage":
+        scores = posterior.candidates.padded().reshape(-1)
+        rows_covered = int(np.searchsorted(scores, threshold, side="right"))
+        counted = posterior.law_at(threshold, levels.alpha)
         if lifted_by_ties(law, counted):
-            tied = rows_covered - int(np.searchsorted(posterior.scores, threshold))
+            tied = rows_covered - int(np.searchsorted(scores, threshold))
             bound = counted.ppf(1 - levels.confidence)
             ties = Ties(tied, float(counted.mean()), float(counted.std()), float(bound))
     lower, upper = law.hdi(levels.confidence).tolist()
@@ -90,7 +79,7 @@ def rule_of(posterior: AnyPosterior, levels: Levels, confidence: float | None) -
         posterior.kind,
         float(law.mean()),
         float(law.std()),
-        float(safe_bound(posterior, law, levels.confidence)),
+        float(quantity.bound(law, levels.confidence)),
         (lower, upper),
         float(probability),
         rows_covered,
@@ -101,9 +90,3 @@ def rule_of(posterior: AnyPosterior, levels: Levels, confidence: float | None) -
 def lifted_by_ties(law: Any, counted: Any) -> Any:
     """Whether counting the tied scores raises coverage by over half a standard deviation."""
     return counted.mean() - law.mean() > law.std() / 2
-
-
-def landmarks(posterior: RiskPosterior, most: int) -> Any:
-    """A few of the finite candidates, evenly spread by rank."""
-    finite = posterior.thresholds[np.isfinite(posterior.thresholds)]
-    return np.unique(finite[np.linspace(0, len(finite) - 1, min(most, len(finite))).astype(int)])

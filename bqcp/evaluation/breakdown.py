@@ -1,23 +1,21 @@
 """Results for each group, place or row of a batch, with the weakest first."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from bqcp.inputs.arrays import Floats
-from bqcp.posterior.posterior import Posterior
-from bqcp.posterior.risk.posterior import RiskPosterior
-from bqcp.reporting.findings.rules import (
-    AnyPosterior,
+from bqcp.evaluation.rules import (
     Both,
     Levels,
     law_under,
     lifted_by_ties,
-    safe_bound,
 )
+from bqcp.inputs.arrays import Floats
+from bqcp.inputs.errors import InputError
+from bqcp.posterior.base import BasePosterior
+from bqcp.posterior.quantity import Quantity
 
 Unit = Literal["group", "class", "place", "row"]
 PREFIXES = Both("", "confident_")
@@ -44,8 +42,8 @@ class Breakdown:
     total: int
     table: pd.DataFrame
     at_once: AtOnce | None = None
-    pieces: Sequence[AnyPosterior] = ()
-    """The groups' posteriors: one batch of them all, or a batch of one for each."""
+    batch: BasePosterior | None = None
+    """The groups' posteriors."""
 
     @property
     def bounded(self) -> pd.DataFrame:
@@ -58,27 +56,26 @@ class Breakdown:
         room = min(len(self.table) - len(bounded), max(-(-most // 4), most - len(bounded)))
         return pd.concat([self.table.head(room), bounded.head(most - room)])
 
-    def group(self, position: int) -> AnyPosterior:
-        return self.pieces[position][0] if len(self.pieces) > 1 else self.pieces[0][position]
 
-
-def by_group(pieces: Sequence[AnyPosterior], labels: Any, unit: Unit, levels: Levels) -> Breakdown:
-    columns = pd.concat([batch_columns(piece, levels) for piece in pieces], ignore_index=True)
+def by_group(batch: BasePosterior, levels: Levels, unit: Unit = "group") -> Breakdown:
+    if not batch.shape:
+        raise InputError("This is one posterior, not a batch with one for each group.")
+    columns, labels = batch_columns(batch, levels), batch.labels or range(batch.shape[0])
     columns.insert(0, "label", pd.Series(list(labels), dtype=object))
     columns.insert(1, "n", np.rint(columns.pop("n_eff") - 1).astype(np.intp))
-    at_once = _at_once(pieces, levels, columns)
-    return Breakdown(unit, len(columns), weakest_first(columns, pieces[0]), at_once, pieces)
+    at_once = _at_once(batch, levels, columns)
+    return Breakdown(unit, len(columns), weakest_first(columns, batch.quantity), at_once, batch)
 
 
-def batch_columns(batch: AnyPosterior, levels: Levels) -> pd.DataFrame:
+def batch_columns(batch: BasePosterior, levels: Levels) -> pd.DataFrame:
     """Each entry's threshold and law, under both rules."""
     columns = {"n_eff": batch.n_eff}
     for prefix, confidence in zip(PREFIXES, levels.rules, strict=True):
         threshold, law = law_under(batch, levels.alpha, confidence)
         found = {"threshold": threshold, "mean": law.mean(), "std": law.std()}
-        found["bound"] = safe_bound(batch, law, levels.confidence)
-        if isinstance(batch, Posterior):
-            counted = batch.coverage_at(threshold, levels.alpha)
+        found["bound"] = batch.quantity.bound(law, levels.confidence)
+        if batch.quantity.name == "coverage":
+            counted = batch.law_at(threshold, levels.alpha)
             lifted = lifted_by_ties(law, counted)
             found["mean_with_ties"] = np.where(lifted, counted.mean(), found["mean"])
             found["std_with_ties"] = np.where(lifted, counted.std(), found["std"])
@@ -86,30 +83,29 @@ def batch_columns(batch: AnyPosterior, levels: Levels) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def weakest_first(table: pd.DataFrame, like: AnyPosterior) -> pd.DataFrame:
+def weakest_first(table: pd.DataFrame, quantity: Quantity) -> pd.DataFrame:
     """Infinite thresholds, which cover everything and say nothing, and then the worst bounds."""
-    worse = -table["bound"] if isinstance(like, RiskPosterior) else table["bound"]
-    return table.iloc[np.lexsort((worse, table["threshold"] < np.inf))]
+    safety = table["bound"] if quantity.higher_is_safer else -table["bound"]
+    return table.iloc[np.lexsort((safety, table["threshold"] < np.inf))]
 
 
-def _at_once(pieces: Sequence[AnyPosterior], levels: Levels, table: pd.DataFrame) -> AtOnce:
+def _at_once(batch: BasePosterior, levels: Levels, table: pd.DataFrame) -> AtOnce:
     from scipy.optimize import brentq
 
-    is_risk = isinstance(pieces[0], RiskPosterior)
-    usual, confident = (
-        [law_under(piece, levels.alpha, rule) for piece in pieces] for rule in levels.rules
-    )
+    quantity = batch.quantity
+    usual, confident = (law_under(batch, levels.alpha, rule) for rule in levels.rules)
 
-    def all_hold(rules: list[tuple[Floats, Any]], bound: float) -> float:
-        thresholds, below = np.hstack([(threshold, law.cdf(bound)) for threshold, law in rules])
+    def all_hold(rule: tuple[Floats, Any], bound: float) -> float:
         # An infinite threshold misses nothing.
-        return float(np.prod(below if is_risk else 1 - below, where=thresholds < np.inf))
+        return float(np.prod(quantity.probability_within(rule[1], bound), where=rule[0] < np.inf))
 
     # All together are no better than the weakest alone.
     bounds = table["bound"][table["threshold"] < np.inf].to_numpy()
-    best, worst = (0.0, getattr(pieces[0], "bound", 1.0)) if is_risk else (1.0, 0.0)
-    bound = bounds.max(initial=best) if is_risk else bounds.min(initial=best)
+    bound, worst = (
+        quantity.of_loss(quantity.of_loss(bounds).max(initial=0)),
+        quantity.of_loss(batch.bound),
+    )
     if all_hold(usual, bound) < levels.confidence:
         bound = brentq(lambda at: all_hold(usual, at) - levels.confidence, bound, worst)
-    probability = all_hold(confident, levels.alpha if is_risk else 1 - levels.alpha)
+    probability = all_hold(confident, quantity.target(levels.alpha))
     return AtOnce(float(bound), probability, levels.confidence ** (1 / len(table)))

@@ -1,0 +1,212 @@
+"""A calibration set under its weighting: all that predictions, reports and saved files rest on."""
+
+from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from bqcp.calibration.evidence import Evidence
+from bqcp.calibration.level import MapLevel
+from bqcp.calibration.parallel import run_tasks
+from bqcp.calibration.question import Columns, Question
+from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.errors import CalibrationWarning, InputError, warn
+from bqcp.posterior.base import BasePosterior, Terms, weight_shortage
+from bqcp.posterior.levels import describe_level
+from bqcp.posterior.masses.laws import as_law
+from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
+from bqcp.weighting.layout import Layout
+from bqcp.weighting.weights import Batch
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """What a calibrated predictor holds as `calibration`. It never changes.
+
+    Its methods take a context that `read` has checked.
+
+    Attributes
+    ----------
+    evidence
+        Each row's score or loss.
+    weighting, context, layout
+        The weighting, what it keeps of each row, and the names and coordinate system that had.
+    law, seed
+        The law of the gap masses, and the seed of a randomized weighting.
+    steps
+        Each row's position in time, if an index of dates showed that it is not the row order.
+    classes
+        The labels that the context stands for, under a weighting by label.
+    """
+
+    evidence: Evidence
+    weighting: Weighting
+    context: Context | None = None
+    law: str = "guarded"
+    seed: int = 0
+    layout: Layout = field(default_factory=Layout)
+    steps: Ints | None = None
+    classes: tuple[Any, ...] = ()
+    weigher: Weigher = field(init=False)
+
+    def __post_init__(self) -> None:
+        _require_rows(self.context, len(self.evidence))
+        told = self.context, self.layout, as_law(self.law), self.seed, self.steps, self.classes
+        rows = CalibrationRows(self.evidence.largest, *told)
+        object.__setattr__(self, "weigher", self.weighting.bind(rows))
+
+    def __len__(self) -> int:
+        return len(self.evidence)
+
+    def __repr__(self) -> str:
+        return f"Calibration(n={len(self)}, weighting={self.weighting!r}, law={self.law!r})"
+
+    def read(self, context: Any, X: Any = None, rows: int | None = None) -> Context | None:
+        """The context of `rows` test rows, as the weighting sees it; None if all rows are alike."""
+        return _require_rows(self.weigher.read(context, X), rows)
+
+    def posterior(self, context: Context | None = None, confident: bool = False) -> BasePosterior:
+        """One posterior for each row of `context`; without one, what all rows or groups share."""
+        if context is not None:
+            weights = self.weigher.weights(self.weigher.drawn(context), confident)
+            return weights.posterior(self.evidence, self.terms)
+        if confident not in self._shared:
+            weights = self.weigher.weights(None, confident)
+            self._shared[confident] = weights.posterior(self.evidence, self.terms)
+        return self._shared[confident]
+
+    def thresholds(
+        self,
+        question: Question,
+        context: Context | None = None,
+        n_jobs: int | None = None,
+        numbers: Ints | None = None,
+    ) -> Columns:
+        """The answer for each row of `context`, or for each entry of ``posterior()``.
+
+        A randomized weighting draws by the rows' `numbers`, if there are any.
+        """
+        columns: Columns = {}
+        if context is None:
+            posterior = self.posterior(None, question.confidence is not None)
+            columns = _with_bandwidth(question.ask(posterior, self.evidence), np.nan)
+        else:
+            drawn = self.weigher.drawn(context, numbers)
+            jobs, ask = self.weigher.jobs(drawn), partial(self._answer, question, self.terms)
+            parts = run_tasks(ask, [(drawn[rows],) for rows in jobs], n_jobs, "Thresholds")
+            for rows, part in zip(jobs, parts, strict=True):
+                _fill(columns, rows, part, len(context))
+        if warning := self._advice(question, context, columns):
+            warn(warning)
+        return columns
+
+    def reweighted(self, weighting: Weighting) -> Self:
+        """The same rows under other settings of their weighting, or under none."""
+        if not weighting.reads_like(self.weighting):
+            raise InputError(
+                f"{weighting!r} needs a context of its own.",
+                "Calibrate a new predictor.",
+                field="weighting",
+            )
+        context = None if weighting.entries == "all" else self.context
+        return replace(self, weighting=weighting, context=context)
+
+    def renewed(self, evidence: Evidence, context: Context | None) -> Self:
+        """Other rows, oldest first, under the same settings."""
+        return replace(self, evidence=evidence, context=context, steps=None)
+
+    def state(self) -> dict[str, Any]:
+        """All but the weighting and the law, which are a predictor's parameters."""
+        kept = ("evidence", "context", "seed", "steps", "classes")
+        return {name: getattr(self, name) for name in kept} | {"layout": astuple(self.layout)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], weighting: Weighting, law: str) -> Self:
+        parts: dict[str, Any] = state | {"layout": Layout(*state["layout"])}
+        return cls(weighting=weighting, law=law, **parts)
+
+    @cached_property
+    def terms(self) -> Terms:
+        """What each of its posteriors is told."""
+        checked = self.weigher.raises_level and self.law == "guarded"
+        return Terms(self.law, level=MapLevel.of(self.evidence, self.weigher) if checked else None)
+
+    @cached_property
+    def _shared(self) -> dict[bool, BasePosterior]:
+        return {}
+
+    @property
+    def _pooled(self) -> BasePosterior:
+        return self.evidence.pooled(Terms(self.law))
+
+    def _answer(self, question: Question, terms: Terms, context: Context) -> Columns:
+        """One job of `thresholds`."""
+        columns: Columns = {}
+        for batch in self.weigher.batches(context, question.confidence is not None):
+            fall_back = partial(self._wider, question, batch) if self.weigher.falls_back else None
+            posterior = batch.weights.posterior(self.evidence, terms)
+            part = question.ask(posterior, self.evidence, fall_back)
+            part = _with_bandwidth(part, batch.bandwidth)
+            if batch.index is not None:
+                part = {name: values.take(batch.index, axis=0) for name, values in part.items()}
+            _fill(columns, batch.rows, part, len(context))
+        return columns
+
+    def _wider(self, question: Question, batch: Batch, entries: Ints) -> Floats:
+        """The larger of the unweighted threshold and the one that spares every row nearby."""
+        assert batch.nearby is not None
+        rows, inside = batch.nearby(entries)
+        largest = np.where(inside, self.evidence.largest[rows], -np.inf).max(axis=1, keepdims=True)
+        rank = self._pooled.rank(question.alphas, question.confidence)
+        return np.asarray(np.maximum(largest, self._pooled.threshold_at(rank)))
+
+    def _advice(
+        self, question: Question, context: Context | None, columns: Columns
+    ) -> CalibrationWarning | None:
+        """Why some thresholds are infinite, or why many fell back."""
+        short, fallback, confidence = columns["short"], columns["fallback"], question.confidence
+        if short.any():
+            rows, alpha = np.flatnonzero(short.any(axis=1)), question.strictest(short)
+            if context is None:
+                posterior = self.posterior(None, confidence is not None)
+                return posterior.shortage(rows, alpha, confidence)
+            if self.weigher.falls_back:
+                return self._pooled.shortage(np.array([0]), alpha, confidence)
+            if self.weighting.entries == "group":
+                groups = self.posterior(context[rows])
+                return groups.shortage(np.arange(len(rows)), alpha, confidence)
+            where = f" in {len(rows):,} of {len(context):,} rows"
+            return weight_shortage(where, alpha, confidence, self.evidence.bound)
+        if not fallback.any():
+            return None
+        count, alpha = int(fallback.any(axis=1).sum()), question.strictest(fallback)
+        share, level = alpha / self.evidence.bound, describe_level(alpha, confidence)
+        return self.weigher.fallback_advice(count, len(fallback), share, level, confidence)
+
+
+def _require_rows(context: Context | None, rows: int | None) -> Context | None:
+    if context is not None and rows is not None and len(context) != rows:
+        raise InputError(
+            f"context has {len(context)} rows, but X has {rows}.",
+            "Give one for each.",
+            field="context",
+        )
+    return context
+
+
+def _with_bandwidth(columns: Columns, bandwidth: Floats | float) -> Columns:
+    if "n_eff" not in columns:
+        return columns
+    shape = columns["n_eff"].shape
+    return columns | {"bandwidth": np.broadcast_to(np.reshape(bandwidth, (-1, 1)), shape)}
+
+
+def _fill(columns: Columns, rows: Any, part: Columns, total: int) -> None:
+    if isinstance(rows, slice) and len(part["threshold"]) == total:
+        columns.update(part)
+        return
+    for name, values in part.items():
+        if name not in columns:
+            columns[name] = np.empty((total, values.shape[1]), values.dtype)
+        columns[name][rows] = values

@@ -1,0 +1,250 @@
+"""What calibration rows give: a score or a loss each. Weights turn either into its posterior."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from bqcp.inputs.arrays import Floats, Ints, as_vector, row_blocks
+from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.masses.order import SortedScores
+from bqcp.posterior.masses.tails import EqualTails
+from bqcp.posterior.posterior import Posterior
+from bqcp.posterior.quantity import COVERAGE, RISK, Quantity
+from bqcp.posterior.risk.curves import Steps
+from bqcp.posterior.risk.posterior import RiskPosterior
+from bqcp.posterior.risk.search import RiskSearch
+from bqcp.scores.losses import StepLosses, miscoverage_loss
+from bqcp.storage.objects import Stored
+from bqcp.weighting.weights import Partition, RowWeights
+
+Made = TypeVar("Made")
+
+
+class Evidence(Stored, ABC):
+    """The scores or the losses of some rows, in row order."""
+
+    quantity: ClassVar[Quantity]
+
+    @property
+    @abstractmethod
+    def bound(self) -> float:
+        """The largest loss that a row can have."""
+
+    @property
+    @abstractmethod
+    def points(self) -> Floats:
+        """Every threshold at which some row's loss falls."""
+
+    @property
+    @abstractmethod
+    def largest(self) -> Floats:
+        """Each row's largest point."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: Any) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def joined(cls, parts: Sequence[Self]) -> Self: ...
+
+    @abstractmethod
+    def weighted(self, weights: RowWeights, terms: Terms) -> BasePosterior: ...
+
+    @abstractmethod
+    def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
+        """These rows with each point replaced by minus the largest alpha that would reach it.
+
+        Entry i of `weights` is row ``rows[i]``'s, in which it plays the test point, of weight 1.
+        """
+
+    def arrays(self) -> list[Any]:
+        """The numbers that it is made of, for a hash."""
+        return [self.points]
+
+    def spread_of_threshold(self, posterior: Any, alphas: Floats) -> dict[str, Floats]:
+        """Columns on the ideal threshold, where the posterior has a distribution for it."""
+        return {}
+
+    def pooled(self, terms: Terms) -> BasePosterior:
+        """The posterior of all the rows, equally weighted."""
+        return self._remembered("pooled", terms, lambda: self._pool(terms))
+
+    def in_groups(self, partition: Partition, terms: Terms) -> BasePosterior:
+        """The posterior of each group, and last that of an empty one."""
+
+        def make() -> BasePosterior:
+            labels = (*partition.labels, None)
+            return self._split(partition.codes, len(labels), replace(terms, labels=labels))
+
+        return self._remembered("groups", (partition, terms), make)
+
+    @abstractmethod
+    def _pool(self, terms: Terms) -> BasePosterior: ...
+
+    @abstractmethod
+    def _split(self, codes: Ints, groups: int, terms: Terms) -> BasePosterior: ...
+
+    def _remembered(self, topic: str, key: Any, make: Callable[[], Made]) -> Made:
+        """The last result on each topic is kept, so that predicting row by row sorts nothing."""
+        known = self._memory.get(topic)
+        if known is None or not (known[0] is key if topic == "members" else known[0] == key):
+            known = self._memory[topic] = key, make()
+        result: Made = known[1]
+        return result
+
+    @cached_property
+    def _memory(self) -> dict[str, tuple[Any, Any]]:
+        return {}
+
+
+def as_evidence(scores: Any, floor: float = -np.inf) -> Evidence:
+    """What a predictor's `scores` returned: an array, or the steps of a loss."""
+    if hasattr(scores, "divisors"):
+        return Losses(scores.points, scores.counts, scores.drops, scores.divisors, scores.bound)
+    return Scores(as_vector(scores, "The scores", allow_infinite=True), floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores(Evidence):
+    values: Floats
+    floor: float = -np.inf
+    """The lowest score that a row can have."""
+
+    quantity = COVERAGE
+
+    @property
+    def bound(self) -> float:
+        return 1.0
+
+    @property
+    def points(self) -> Floats:
+        return self.values
+
+    largest = points
+
+    @property
+    def steps(self) -> StepLosses:
+        return miscoverage_loss(self.values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, values=self.values[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return replace(parts[0], values=np.concatenate([part.values for part in parts]))
+
+    def weighted(self, weights: RowWeights, terms: Terms) -> Posterior:
+        members, test = weights.members, weights.test
+        ascending = self._remembered("members", members, lambda: self.values[members])
+        order = SortedScores.shared(ascending, test.size)
+        return Posterior.assemble(order, self._floored(terms), weights.tails, test, test.ndim == 0)
+
+    def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
+        below = np.searchsorted(self.values[weights.members], self.values[rows])
+        return type(self)(-weights.tails.above(np.arange(len(rows)), below) / weights.tails.total)
+
+    def spread_of_threshold(self, posterior: Posterior, alphas: Floats) -> dict[str, Floats]:
+        ideal = posterior.threshold_distribution(alphas)
+        return {"threshold_std": ideal.std(), "p_infinite": ideal.p_infinite}
+
+    def _pool(self, terms: Terms) -> Posterior:
+        order = SortedScores.shared(np.sort(self.values), 1)
+        return Posterior.assemble(order, self._floored(terms), single=True)
+
+    def _split(self, codes: Ints, groups: int, terms: Terms) -> Posterior:
+        order = SortedScores.grouped(self.values, codes, groups)
+        return Posterior.assemble(order, self._floored(terms))
+
+    def _floored(self, terms: Terms) -> Terms:
+        return replace(terms, floor=self.floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Losses(Evidence):
+    """The parts of a `StepLosses`."""
+
+    at: Floats
+    counts: Ints
+    drops: Floats | None
+    divisors: Floats
+    most: float
+
+    quantity = RISK
+
+    @cached_property
+    def steps(self) -> StepLosses:
+        return StepLosses(self.at, self.counts, self.drops, self.divisors, self.most)
+
+    @property
+    def bound(self) -> float:
+        return self.most
+
+    @property
+    def points(self) -> Floats:
+        return self.at
+
+    @cached_property
+    def largest(self) -> Floats:
+        largest, some = np.full(len(self), -np.inf), self.counts > 0
+        largest[some] = np.maximum.reduceat(self.at, (np.cumsum(self.counts) - self.counts)[some])
+        return largest
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, rows: Any) -> Self:
+        some = self.steps[rows]
+        return type(self)(some.points, some.counts, some.drops, some.divisors, self.most)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = [(part.at, part.counts, part.sizes_of_drops(), part.divisors) for part in parts]
+        at, counts, drops, divisors = map(np.concatenate, zip(*columns, strict=True))
+        return cls(at, counts, None if (drops == 1).all() else drops, divisors, parts[0].most)
+
+    def arrays(self) -> list[Any]:
+        return [self.at, self.counts]
+
+    def sizes_of_drops(self) -> Floats:
+        return np.ones(len(self.at)) if self.drops is None else self.drops
+
+    def weighted(self, weights: RowWeights, terms: Terms) -> RiskPosterior:
+        members, test = weights.members, weights.test
+        curves = self._remembered("members", members, lambda: Steps(self.steps[members], self.most))
+        search = RiskSearch(curves, weights.tails, test.reshape(-1))
+        return RiskPosterior.assemble(search, terms, test.ndim == 0)
+
+    def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
+        near, own = self[weights.members], self[rows]
+        order = np.argsort(-near.at)
+        falling, owners = near.at[order], np.repeat(np.arange(len(near)), near.counts)[order]
+        drops = near.sizes_of_drops()[order] / near.divisors[owners]
+        entry = np.repeat(np.arange(len(rows)), own.counts)
+        reached, missed = np.searchsorted(-falling, -own.at, "right") - 1, np.empty(len(own.at))
+        for block in row_blocks(len(rows), len(order), 2**20):
+            entries = np.arange(len(rows))[block]
+            others = weights.tails.dense(entries) * (weights.members != rows[block, None])
+            sums = np.cumsum(others[:, owners] * drops, axis=1)
+            points = slice(*np.searchsorted(entry, [block.start, block.stop]))
+            missed[points] = sums[entry[points] - block.start, reached[points]]
+        return replace(own, at=-(missed + self.most) / weights.tails.total[entry])
+
+    def _pool(self, terms: Terms) -> RiskPosterior:
+        tails = EqualTails(np.array([len(self)]))
+        search = RiskSearch(Steps(self.steps, self.most), tails, np.ones(1))
+        return RiskPosterior.assemble(search, terms, single=True)
+
+    def _split(self, codes: Ints, groups: int, terms: Terms) -> RiskPosterior:
+        sizes = np.bincount(codes, minlength=groups)
+        curves = Steps(self.steps[np.argsort(codes, kind="stable")], self.most, sizes)
+        return RiskPosterior.assemble(RiskSearch(curves, EqualTails(sizes), np.ones(groups)), terms)

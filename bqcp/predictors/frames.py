@@ -1,0 +1,67 @@
+"""Predictions, and what the posterior says of them, as a data frame."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bqcp.calibration.calibration import Calibration
+from bqcp.calibration.question import KINDS, Columns, Question
+from bqcp.posterior.quantity import Quantity
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+POSTERIOR_COLUMNS = (
+    "threshold",
+    "n_eff",
+    "bandwidth",
+    "threshold_std",
+    "p_infinite",
+    "mean",
+    "bound",
+    "fallback",
+    "kind",
+)
+
+
+def prediction_frame(
+    X: Any, own: list[Columns], answers: Columns, question: Question, calibration: Calibration
+) -> "pd.DataFrame":
+    """One row for each row of X and each alpha. `own` has the leading columns for each alpha."""
+    import pandas as pd
+
+    quantity, rows = calibration.evidence.quantity, len(next(iter(own[0].values())))
+    if calibration.weighting.by_label:
+        answers = _worst_class(answers, quantity)
+    side = "lower" if quantity.higher_is_safer else "upper"
+    names = {"mean": f"{quantity.name}_mean", "bound": f"{quantity.name}_{side}"}
+    shared = {"alpha": question.alphas, "confidence": np.array(question.confidence or np.nan)}
+    shared |= {names.get(one, one): answers[one] for one in POSTERIOR_COLUMNS if one in answers}
+
+    flat: dict[str, Any] = {
+        name: np.stack([level[name] for level in own], axis=1).reshape(-1) for name in own[0]
+    }
+    flat |= {name: np.broadcast_to(one, (rows, len(own))).flatten() for name, one in shared.items()}
+    flat["kind"] = pd.Categorical.from_codes(flat["kind"], KINDS)
+    flat[f"{quantity.name}_of"] = pd.Categorical.from_codes(
+        np.zeros(rows * len(own), np.int8), [calibration.weighting.averages_over]
+    )
+    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)
+    return pd.DataFrame(flat, index=index.repeat(len(own)) if len(own) > 1 else index, copy=False)
+
+
+def as_objects(rows: NDArray[Any] | Iterable[Any]) -> NDArray[Any]:
+    """A column with a cell for each of `rows`, whatever those are."""
+    if isinstance(rows, np.ndarray) and rows.ndim == 1:
+        return rows
+    return np.fromiter(rows, object)
+
+
+def _worst_class(answers: Columns, quantity: Quantity) -> Columns:
+    lower_is_worse = ("n_eff", "mean", "bound") if quantity.higher_is_safer else ("n_eff",)
+    return {
+        name: (np.min if name in lower_is_worse else np.max)(values, axis=1)
+        for name, values in answers.items()
+    }
