@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from experiments.data import MissingData
-from experiments.page import write_page
-from experiments.runner import NAMES, Results, title
+from .data import MissingData
+from .page import write_page
+from .runner import NAMES, Results, title
 
 PAPER_FIGURES = Path(__file__).parent.parent / "paper_figures"
 

@@ -7,20 +7,24 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from experiments.runner import NAMES, Results, load, title
-from experiments.study import OWN, PAPERS, Finding, Source
+from .runner import NAMES, Results, load, title
+from .study import OWN, PAPERS, Finding, Source
 
 
 def verdict(source: Source, findings: list[Finding]) -> str:
-    """Reproduced, differs, reconstructed or on stand-in data; and how many claims hold."""
-    held = sum(bool(finding.holds) for finding in findings)
+    """How closely the study follows its paper, and how many of the paper's claims hold."""
+    claims = [finding for finding in findings if finding.published]
     words: list[str] = [] if source.basis == "as published" else [source.basis]
-    if source.paper != OWN and held < len(findings):
+    if not claims:
+        return "" if source.paper == OWN else ", ".join([*words, "no claim to judge"])
+    if not all(claim.holds for claim in claims):
         words.append("differs")
-    elif source.paper != OWN and not words:
-        words.append("reproduced")
-    count = f"{held} of {len(findings)} claims hold"
-    return f"{', '.join(words)}: {count}" if words else count
+    return f"{', '.join(words or ['reproduced'])}: {tally(claims)}"
+
+
+def tally(findings: list[Finding]) -> str:
+    held = sum(bool(finding.holds) for finding in findings)
+    return f"{held} of {len(findings)} hold" if findings else ""
 
 
 def write_page(folder: Path) -> Path:
@@ -45,12 +49,15 @@ def _section(results: Results) -> dict[str, Any]:
     except (AttributeError, KeyError) as error:
         error.add_note(f"If {results.name} has changed since it wrote its tables, run it again.")
         raise
+    checks = [finding for finding in findings if not finding.published]
     return {
         "name": results.name,
         "title": title(results.name),
         "description": str(inspect.getdoc(study)).partition("\n\n")[2],
         "verdict": verdict(study.SOURCE, findings),
-        "findings": findings,
+        "claims": [finding for finding in findings if finding.published],
+        "checks": checks,
+        "tally": tally(checks),
         "record": record,
         "summary": _cells(tables["summary"]),
         "pictures": [path.name for path in results.pictures()],

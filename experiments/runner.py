@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 import bqcp
-from experiments import studies
-from experiments.study import Run, Tables, study_conditions
+
+from . import studies
+from .study import Run, Tables, study_conditions
 
 NAMES = sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(studies.__path__))
 STYLE = Path(__file__).with_name("paper.mplstyle")

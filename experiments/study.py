@@ -6,9 +6,10 @@ results page. It defines:
 - ``SOURCE``, the `Source` it follows;
 - ``compute(run) -> Tables``. The table "summary" is shown on the page;
 - ``draw(tables) -> Figures``;
-- ``judge(tables) -> list[Finding]``.
+- ``judge(tables) -> list[Finding]``: a `Claim` for what the paper says, a `Finding` for the rest.
 
 `draw` and `judge` see only the saved tables, so either can change without a rerun.
+Imports within this folder are relative, because it is installed as `bqcp.experiments`.
 """
 
 import warnings
@@ -17,7 +18,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -57,13 +58,20 @@ class Source:
 
 @dataclass(frozen=True)
 class Finding:
-    """A claim, whether the tables bear it out, and the figures that say so."""
+    """A check of our own, whether the tables bear it out, and the figures that say so."""
 
     claim: str
     holds: bool
     evidence: str
     why_not: str = ""
-    """Shown if the claim does not hold."""
+    """Shown if it does not hold."""
+    published: ClassVar[bool] = False
+
+
+class Claim(Finding):
+    """What the paper itself states or prints, in its own sense. Only these decide a verdict."""
+
+    published = True
 
 
 @dataclass(frozen=True)

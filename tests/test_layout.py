@@ -16,7 +16,7 @@ def imported(nodes):
     for node in nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
+        elif isinstance(node, ast.ImportFrom) and not node.level:
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
@@ -26,6 +26,13 @@ def test_experiments_use_only_the_public_api():
         names = imported(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         ours = {".".join(name.split(".")[:2]) for name in names if name.split(".")[0] == "bqcp"}
         assert ours <= public, path
+
+
+def test_studies_import_each_other_relatively_so_that_they_can_be_installed():
+    for path in (ROOT / "experiments").rglob("*.py"):
+        if path.parent.name != "benchmarks":
+            names = imported(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+            assert not [name for name in names if name.split(".")[0] == "experiments"], path
 
 
 def test_every_public_name_loads_and_is_in_the_api_page():

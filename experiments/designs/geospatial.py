@@ -8,8 +8,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
 import bqcp
-from experiments.data import fetch
-from experiments.study import Array, Rng
+
+from ..data import fetch
+from ..study import Array, Rng
 
 
 class Layout(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from experiments.study import Array, Rng
+from ..study import Array, Rng
 
 
 def draw_scores(rng: Rng, shape: tuple[int, ...]) -> tuple[Array, Array]:

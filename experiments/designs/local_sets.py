@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from experiments.designs.objects import Setting
-from experiments.designs.runs import as_runs
-from experiments.drawing import target
-from experiments.study import Array, Finding, Rng, Rows, Run, Tables, means
+from ..drawing import target
+from ..study import Array, Finding, Rng, Rows, Run, Tables, means
+from .objects import Setting
+from .runs import as_runs
 
 SCORES = {"CELR": "celr", "CPS": "cps"}
 METHOD = ["setting", "method"]

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 
 import bqcp
-from experiments.study import Array, Rng
+
+from ..study import Array, Rng
 
 ALONG_X = np.linspace(-0.95, 0.95, 20)[:, None]
 PLANE = bqcp.Grid.box([-2.5, -2.5], [2.5, 2.5], 60**2)

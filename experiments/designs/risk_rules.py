@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy import stats
 
-from experiments.drawing import density, target
+from ..drawing import density, target
 
 
 def exceedance(trials: pd.DataFrame, by: list[str], size: str) -> pd.DataFrame:

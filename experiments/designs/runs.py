@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from experiments.study import Array
+from ..study import Array
 
 
 def as_runs(sets: Array) -> pd.DataFrame:

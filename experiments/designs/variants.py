@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.neighbors import BallTree
 
 import bqcp
-from experiments.study import Array
+
+from ..study import Array
 
 CONFIDENCE = 0.9
 DEFAULT = "default at 0.9"

@@ -14,9 +14,10 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 import bqcp
-from experiments.data import fetch
-from experiments.drawing import density, legend_below, panels, target
-from experiments.study import (
+
+from ..data import fetch
+from ..drawing import density, legend_below, panels, target
+from ..study import (
     TIBSHIRANI,
     Array,
     Figures,

@@ -8,8 +8,9 @@ places whose threshold is exactly the unweighted one.
 import numpy as np
 
 import bqcp
-from experiments.drawing import N_EFF, panels, target
-from experiments.study import LOU, Figures, Finding, Run, Source, Tables, as_table
+
+from ..drawing import N_EFF, panels, target
+from ..study import LOU, Figures, Finding, Run, Source, Tables, as_table
 
 SOURCE = Source(LOU, "reconstructed")
 N = 1000

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 import bqcp
-from experiments.designs.heteroskedastic import draw_scores, true_risk
-from experiments.designs.risk_rules import draw_risks, exceedance
-from experiments.drawing import legend_below, panels
-from experiments.study import (
+
+from ..designs.heteroskedastic import draw_scores, true_risk
+from ..designs.risk_rules import draw_risks, exceedance
+from ..drawing import legend_below, panels
+from ..study import (
     SNELL,
     Figures,
     Finding,

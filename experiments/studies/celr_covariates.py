@@ -10,10 +10,10 @@ from itertools import product
 
 import numpy as np
 
-from experiments.designs.local_sets import compare, judge_comparison
-from experiments.designs.objects import setting_6, setting_7
-from experiments.drawing import legend_below, panels, target
-from experiments.study import QIU, Figures, Run, Source, Tables
+from ..designs.local_sets import compare, judge_comparison
+from ..designs.objects import setting_6, setting_7
+from ..drawing import legend_below, panels, target
+from ..study import QIU, Figures, Run, Source, Tables
 
 SOURCE = Source(QIU)
 

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 import bqcp
-from experiments.data import fetch
-from experiments.designs.runs import as_runs, from_runs
-from experiments.drawing import legend_below, panels
-from experiments.study import QIU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+
+from ..data import fetch
+from ..designs.runs import as_runs, from_runs
+from ..drawing import legend_below, panels
+from ..study import QIU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(QIU, "on stand-in data")
 PARTS = {

@@ -7,10 +7,10 @@ columns are those of `celr-line`.
 
 from matplotlib.colors import TwoSlopeNorm
 
-from experiments.designs.local_sets import compare, judge_comparison
-from experiments.designs.objects import setting_4
-from experiments.drawing import panels
-from experiments.study import QIU, Figures, Run, Source, Tables
+from ..designs.local_sets import compare, judge_comparison
+from ..designs.objects import setting_4
+from ..drawing import panels
+from ..study import QIU, Figures, Run, Source, Tables
 
 SOURCE = Source(QIU)
 

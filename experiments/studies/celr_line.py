@@ -10,11 +10,11 @@ are qualitative, with our own tolerances.
 
 import numpy as np
 
-from experiments.designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
-from experiments.designs.objects import ALONG_X, LINE, SETTING_1, SETTING_2
-from experiments.designs.runs import from_runs
-from experiments.drawing import legend_below, outline, panels
-from experiments.study import QIU, Figures, Run, Source, Tables
+from ..designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
+from ..designs.objects import ALONG_X, LINE, SETTING_1, SETTING_2
+from ..designs.runs import from_runs
+from ..drawing import legend_below, outline, panels
+from ..study import QIU, Figures, Run, Source, Tables
 
 SOURCE = Source(QIU)
 SETTINGS = {"setting 1": SETTING_1, "setting 2": SETTING_2}

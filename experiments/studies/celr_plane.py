@@ -6,11 +6,11 @@ and then three as x grows. 100 replications of n = 2,000. The columns are those 
 
 import numpy as np
 
-from experiments.designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
-from experiments.designs.objects import ALONG_X, PLANE, SETTING_5
-from experiments.designs.runs import from_runs
-from experiments.drawing import legend_below, outline, panels
-from experiments.study import QIU, Figures, Run, Source, Tables
+from ..designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
+from ..designs.objects import ALONG_X, PLANE, SETTING_5
+from ..designs.runs import from_runs
+from ..drawing import legend_below, outline, panels
+from ..study import QIU, Figures, Run, Source, Tables
 
 SOURCE = Source(QIU, "reconstructed")
 SHOWN = np.array([0.6])

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import ndimage
 
 import bqcp
-from experiments.designs.objects import SETTING_5
-from experiments.drawing import panels
-from experiments.study import QIU, Figures, Finding, Run, Source, Tables, as_table
+
+from ..designs.objects import SETTING_5
+from ..drawing import panels
+from ..study import QIU, Figures, Finding, Run, Source, Tables, as_table
 
 SOURCE = Source(QIU, "reconstructed")
 SIDE = 60

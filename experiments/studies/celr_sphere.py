@@ -7,11 +7,11 @@ sizes are areas on the unit sphere.
 
 import numpy as np
 
-from experiments.designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
-from experiments.designs.objects import ALONG_X, SETTING_3
-from experiments.designs.runs import from_runs
-from experiments.drawing import legend_below, panels
-from experiments.study import QIU, Array, Figures, Run, Source, Tables
+from ..designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
+from ..designs.objects import ALONG_X, SETTING_3
+from ..designs.runs import from_runs
+from ..drawing import legend_below, panels
+from ..study import QIU, Array, Figures, Run, Source, Tables
 
 SOURCE = Source(QIU, "reconstructed")
 SETTINGS = {"setting 3": SETTING_3}

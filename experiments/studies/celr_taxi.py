@@ -12,9 +12,10 @@ import pandas as pd
 from scipy import linalg
 
 import bqcp
-from experiments.data import read_r
-from experiments.drawing import mosaic, target
-from experiments.study import (
+
+from ..data import read_r
+from ..drawing import mosaic, target
+from ..study import (
     QIU,
     Array,
     Figures,

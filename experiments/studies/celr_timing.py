@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from experiments.designs.local_sets import SCORES
-from experiments.designs.objects import SETTING_1, SETTING_3, Setting, setting_4
-from experiments.drawing import legend_below, panels
-from experiments.study import QIU, Figures, Finding, Rng, Run, Source, Tables, as_table
+from ..designs.local_sets import SCORES
+from ..designs.objects import SETTING_1, SETTING_3, Setting, setting_4
+from ..drawing import legend_below, panels
+from ..study import QIU, Figures, Finding, Rng, Run, Source, Tables, as_table
 
 SOURCE = Source(QIU)
 PUBLISHED = {

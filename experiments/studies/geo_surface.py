@@ -13,9 +13,10 @@ from matplotlib.colors import TwoSlopeNorm
 from scipy import stats
 
 import bqcp
-from experiments.designs.variants import calibrated_variants
-from experiments.drawing import panels
-from experiments.study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+
+from ..designs.variants import calibrated_variants
+from ..drawing import panels
+from ..study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(LOU, "reconstructed")
 MAP = bqcp.Grid.box([0, 0], [1, 1], 40 * 40).points

@@ -14,10 +14,11 @@ import numpy as np
 from scipy import stats
 
 import bqcp
-from experiments.designs.geospatial import TASKS, Task, load_task, split_and_fit
-from experiments.designs.variants import DEFAULT, calibrated_variants
-from experiments.drawing import legend_below, panels, target
-from experiments.study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+
+from ..designs.geospatial import TASKS, Task, load_task, split_and_fit
+from ..designs.variants import DEFAULT, calibrated_variants
+from ..drawing import legend_below, panels, target
+from ..study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(LOU, "reconstructed")
 MODELS = ("boosting", "linear")

@@ -17,9 +17,10 @@ import pandas as pd
 from scipy import stats
 
 import bqcp
-from experiments.designs.shifts import RARE, SHIFTS
-from experiments.drawing import N_EFF, legend_below, panels, target
-from experiments.study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
+
+from ..designs.shifts import RARE, SHIFTS
+from ..drawing import N_EFF, legend_below, panels, target
+from ..study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
 
 SOURCE = Source(LOU, "reconstructed")
 CELL = ["design", "n", "confidence"]

@@ -14,8 +14,9 @@ import numpy as np
 from scipy import stats
 
 import bqcp
-from experiments.drawing import legend_below, panels, target
-from experiments.study import OWN, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+
+from ..drawing import legend_below, panels, target
+from ..study import OWN, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(OWN)
 FALSE_ALARM, HORIZON, ROWS, BATCH = 0.05, 20_000, 10_000, 20

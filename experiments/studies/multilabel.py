@@ -20,10 +20,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bqcp
-from experiments.data import MissingData, read_r
-from experiments.designs.risk_rules import draw_risks, exceedance
-from experiments.drawing import legend_below, panels
-from experiments.study import (
+
+from ..data import MissingData, read_r
+from ..designs.risk_rules import draw_risks, exceedance
+from ..drawing import legend_below, panels
+from ..study import (
     SNELL,
     Array,
     Figures,

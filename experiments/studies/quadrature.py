@@ -13,8 +13,9 @@ import pandas as pd
 from scipy import stats
 
 import bqcp
-from experiments.drawing import density, panels, target
-from experiments.study import SNELL, Figures, Finding, Run, Source, Tables, as_table, histogram
+
+from ..drawing import density, panels, target
+from ..study import SNELL, Figures, Finding, Run, Source, Tables, as_table, histogram
 
 SOURCE = Source(SNELL)
 SCORE_LAWS = {

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import stats
 
 import bqcp
-from experiments.drawing import legend_below, panels, target
-from experiments.study import OWN, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+
+from ..drawing import legend_below, panels, target
+from ..study import OWN, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(OWN)
 

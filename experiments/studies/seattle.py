@@ -11,10 +11,11 @@ import pandas as pd
 from scipy import stats
 
 import bqcp
-from experiments.designs.geospatial import load_task, split_and_fit
-from experiments.designs.variants import calibrated_variants
-from experiments.drawing import N_EFF, panels
-from experiments.study import LOU, Figures, Finding, Run, Source, Tables, as_table, share_error
+
+from ..designs.geospatial import load_task, split_and_fit
+from ..designs.variants import calibrated_variants
+from ..drawing import N_EFF, panels
+from ..study import LOU, Figures, Finding, Run, Source, Tables, as_table, share_error
 
 SOURCE = Source(LOU, "reconstructed")
 MAPPED = {"width_std": "posterior sd of the width", "n_eff": N_EFF, "width": "interval width"}

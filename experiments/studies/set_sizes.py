@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 import bqcp
-from experiments.data import fetch
-from experiments.drawing import legend_below, panels, target
-from experiments.study import OWN, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+
+from ..data import fetch
+from ..drawing import legend_below, panels, target
+from ..study import OWN, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(OWN)
 DATA = {"CIFAR-10": "cifar10", "20 Newsgroups": "20news"}

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import ndimage
 
 import bqcp
-from experiments.drawing import legend_below, panels, target
-from experiments.study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+
+from ..drawing import legend_below, panels, target
+from ..study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(LOU, "reconstructed")
 SIDE, N = 100, 500

@@ -14,8 +14,9 @@ from matplotlib.ticker import LogLocator
 from scipy import interpolate, stats
 
 import bqcp
-from experiments.drawing import N_EFF, legend_below, panels, target
-from experiments.study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
+
+from ..drawing import N_EFF, legend_below, panels, target
+from ..study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
 
 SOURCE = Source(LOU, "reconstructed")
 DESIGNS = {"unrelated": 0, "heavy points noisy": 3, "heavy points quiet": -3}

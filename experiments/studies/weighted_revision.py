@@ -11,10 +11,11 @@ import pandas as pd
 from scipy import stats
 
 import bqcp
-from experiments.designs.heteroskedastic import draw_scores, true_risk
-from experiments.designs.risk_rules import exceedance
-from experiments.drawing import legend_below, panels, target
-from experiments.study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
+
+from ..designs.heteroskedastic import draw_scores, true_risk
+from ..designs.risk_rules import exceedance
+from ..drawing import legend_below, panels, target
+from ..study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
 
 SOURCE = Source(LOU)
 N, ALPHA, CONFIDENCE = 200, 0.1, 0.95

@@ -5,7 +5,7 @@ import pytest
 from experiments import __main__ as cli
 from experiments import runner
 from experiments.page import verdict
-from experiments.study import OWN, SNELL, Finding, Source
+from experiments.study import OWN, SNELL, Claim, Finding, Source
 
 
 def test_list_names_every_study(command):
@@ -93,9 +93,14 @@ def test_multilabel_takes_a_file_of_scores(command, tmp_path, rng):
         (Source(SNELL), False, "differs: 1 of 2"),
         (Source(SNELL, "reconstructed"), True, "reconstructed: 2 of 2"),
         (Source(SNELL, "on stand-in data"), False, "on stand-in data, differs: 1 of 2"),
-        (Source(OWN), False, "1 of 2"),
     ],
 )
-def test_verdicts(source, holds, expected):
-    findings = [Finding("one", True, ""), Finding("two", holds, "")]
-    assert verdict(source, findings) == f"{expected} claims hold"
+@pytest.mark.parametrize("ours_holds", [True, False])
+def test_only_the_papers_claims_decide_a_verdict(source, holds, ours_holds, expected):
+    findings = [Claim("one", True, ""), Claim("two", holds, ""), Finding("ours", ours_holds, "")]
+    assert verdict(source, findings) == f"{expected} hold"
+
+
+def test_our_own_checks_reproduce_no_paper():
+    assert verdict(Source(SNELL), [Finding("ours", True, "")]) == "no claim to judge"
+    assert verdict(Source(OWN), [Finding("ours", True, "")]) == ""
