@@ -11,12 +11,13 @@ from bqcp.cli.commands.demo import demo
 from bqcp.cli.commands.plan import plan
 from bqcp.cli.commands.predict import predict
 from bqcp.cli.commands.report import report
+from bqcp.cli.files import orderly_exit
 from bqcp.cli.messages import plain_messages
 
 
 class Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        with plain_messages():
+        with orderly_exit(), plain_messages():
             return super().invoke(ctx)
 
 
@@ -30,5 +31,5 @@ def main() -> None:
     """Prediction intervals and sets for any model, and what your calibration set says of their
     coverage.
 
-    Tables are CSV, TSV or Parquet files of predictions and outcomes. Start with: bqcp demo
+    Tables are CSV, TSV, Parquet or Excel files of predictions and outcomes. Start with: bqcp demo
     """

@@ -1,70 +1,87 @@
 """Whether each labelled row of a table was covered."""
 
 import json
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import bqcp
-from bqcp.cli.calibration import opened
-from bqcp.cli.options import gathered
-from bqcp.cli.tables.database import open_database
+from bqcp.cli.calibration import Calibration
+from bqcp.cli.files import Input
+from bqcp.cli.options import DEFAULT_ALPHA, Reading, gathered
+from bqcp.cli.tables.cells import spelling
 from bqcp.cli.tables.output import added_column
-from bqcp.cli.tables.sources import Reading
-from bqcp.cli.tables.table import Table, spelling
-from bqcp.cli.tables.totals import settle_totals
-from bqcp.inputs.arrays import Bools
+from bqcp.cli.tables.table import Batch, Table
+from bqcp.inputs.arrays import Bools, Floats
 from bqcp.inputs.errors import warn
 from bqcp.inputs.labels import factorize, listed
 
 
-def predicted_hits(cal: Path, path: Path, given: dict[str, Any]) -> Bools:
+@dataclass(frozen=True)
+class Outcomes:
+    """For each row, whether it was covered, and whether by the whole line or by every label."""
+
+    covered: Bools
+    unbounded: Bools
+    alphas: list[float]
+    """The levels that the table says it was predicted at."""
+
+
+def predicted_outcomes(cal: Input, file: Input, given: dict[str, Any]) -> Outcomes:
     """Under the intervals or sets that the calibration `cal` gives the table's predictions."""
-    with opened(cal, given) as calibration:
-        if calibration.was_made_on(path):
-            raise ValueError(f"{path} is the calibration table, whose coverage proves nothing.")
-        rows, predictor = calibration.read(path, labelled=True), calibration.predictor
-        classes = getattr(predictor, "classes_", None)
-        predict = predictor.predict_interval if classes is None else predictor.predict_set
-        with rows.table.blamed():
-            found = predict(
-                rows.X, given["alpha"] or 0.1, given["predict_confidence"], rows.context
-            )
-            return bqcp.covered(rows.y, found, classes)
+    calibration = Calibration(cal, given)
+    rows = calibration.read(file, labelled=True)
+    predictor, classes = calibration.predictor_for(rows), calibration.classes or None
+    predict = predictor.predict_set if classes else predictor.predict_interval
+    alpha = given["alpha"] or DEFAULT_ALPHA
+    with rows.blamed():
+        found = predict(rows.X, alpha, given["predict_confidence"], rows.context)
+        covered = bqcp.covered(rows.y, found, classes)
+    return Outcomes(covered, found.all(axis=1) if classes else _whole_line(found), [alpha])
 
 
-def recorded_hits(path: Path, given: dict[str, Any]) -> Bools:
+def recorded_outcomes(file: Input, given: dict[str, Any]) -> Outcomes:
     """Under the intervals or sets that the table holds."""
     observed = given["observed"]
     named = [given["set"]] if given["set"] else list(given["interval"] or ())
-    with open_database() as database:
-        table = Table(database, path, [observed, *named], gathered(Reading, given))
-        columns = named or _added_columns(table)
-        table.own_columns = [] if named else list(map(table.position, columns))
-        settle_totals(table, [observed, *columns] if len(columns) == 2 else [])
-        if len(columns) == 1:
-            return _in_sets(table, observed, columns[0])
-        y, intervals = table.numbers([observed]), table.numbers(columns, allow_infinite=True)
-        with table.blamed():
-            return bqcp.covered(y, intervals)
+    table = Table(file, [observed, *named], gathered(Reading, given))
+    columns, alpha = named or _added_columns(table), added_column(table.header.names, "alpha")
+    if len(columns) == 2:  # predict writes decimal points, whatever the table's own notation
+        table.numeric, table.summed = [observed, *named], [observed, *columns]
+    batch = table.whole([observed, *columns, *filter(None, [alpha])])
+    levels = np.unique(batch.parse([alpha])) if alpha else np.array([])
+    alphas = levels.tolist() if ((levels > 0) & (levels < 1)).all() else []
+    if len(columns) == 1:
+        return Outcomes(*_in_sets(batch, observed, columns[0]), alphas)
+    y, intervals = batch.numbers([observed]), batch.numbers(columns, allow_infinite=True)
+    if (crossed := intervals[:, 0] > intervals[:, 1]).any():
+        fault = f"the lower end exceeds the upper, in {columns[1]!r}. Are the columns swapped?"
+        batch.refuse(np.argmax(crossed), columns[0], fault)
+    return Outcomes(bqcp.covered(y, intervals), _whole_line(intervals), alphas)
+
+
+def _whole_line(intervals: Floats) -> Bools:
+    whole: Bools = np.isneginf(intervals[:, 0]) & np.isposinf(intervals[:, 1])
+    return whole
 
 
 def _added_columns(table: Table) -> list[str]:
-    lower, upper, sets = (added_column(table.header, name) for name in ("lower", "upper", "set"))
+    lower, upper, sets = (added_column(table.header.names, x) for x in ("lower", "upper", "set"))
     choices = [[lower, upper]] if lower and upper else []
     choices += [[sets]] if sets else []
     if not choices:
         raise ValueError(
-            f"{table.path} has neither lower and upper nor set among its columns. Name them with "
+            f"{table.file} has neither lower and upper nor set among its columns. Name them with "
             "--interval or --set, or give a calibration: bqcp check CAL TABLE."
         )
     return max(choices, key=lambda columns: table.position(columns[0]))  # the last to be added
 
 
-def _in_sets(table: Table, observed: str, column: str) -> Bools:
-    set_codes, cells = factorize(table.text(column), column)
-    label_codes, labels = factorize(table.labels(observed), observed)
+def _in_sets(batch: Batch, observed: str, column: str) -> tuple[Bools, Bools]:
+    """Whether each row's set holds its outcome, and whether it holds every label in the table."""
+    set_codes, cells = batch.distinct(column)
+    label_codes, labels = factorize(batch.labels(observed, {}), observed)
     sets = []
     for code, cell in enumerate(cells):
         try:
@@ -73,11 +90,13 @@ def _in_sets(table: Table, observed: str, column: str) -> Bools:
             members = None
         if not isinstance(members, list):
             fault = f'{cell!r} is not a set, which is written as ["cat", "dog"].'
-            table.refuse(np.argmax(set_codes == code), column, fault)
+            batch.refuse(np.argmax(set_codes == code), column, fault)
         sets.append(set(map(spelling, members)))
     spellings, offered = list(map(spelling, labels)), set().union(*sets)
     if never := [label for label in labels if spelling(label) not in offered]:
         warn(f"No set holds {listed(never)}. Those rows count as misses: is the spelling right?")
     pairs, which = np.unique(set_codes * len(labels) + label_codes, return_inverse=True)
     hits = [spellings[pair % len(labels)] in sets[pair // len(labels)] for pair in pairs.tolist()]
-    return np.array(hits)[which]
+    everything = len(offered) + len(never)
+    is_full = np.array([len(members) == everything > 1 for members in sets])
+    return np.array(hits)[which], is_full[set_codes]

@@ -1,6 +1,7 @@
 """Errors and warnings as one plain line each, in the words of the command line."""
 
-import re
+import io
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,38 +9,40 @@ from typing import Any
 
 import click
 
-REWORDED = {
-    r"GeoKernel\(neighbors=(\d+)\)": r"--neighbors \1",
-    r"Raise bound=": "Raise --weight-bound",
-    r"The density ratio": "The weight",
-    r"context is \(lon, lat\)": "--coordinates is LON,LAT",
-    r"context has the columns": "--coordinates names",
-    r"\bcontext has no date": "--time has no date",
-    r"apply scipy\.special\.softmax\(x, axis=1\)": "apply a softmax",
-    r"\bhalf_life\b": "--half-life",
-}
-"""The library's advice, where it names Python that a command's user does not write."""
+from bqcp.inputs.errors import CalibrationWarning, InputError
+
+OPTION_NAMES = {"bound": "weight_bound", "random_state": "seed"}
+"""The library's arguments whose options have other names."""
+ADVICE = {"metric": "give --metric haversine for km, or --metric euclidean for degrees on a plane"}
+"""For settings whose suggested value needs a word of explanation."""
+MOST_WARNINGS = 10
 
 
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Inside, a user's mistake ends the command with its message and exit code 1."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows gives pipes a code page with few letters
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        # Each batch of a long table may give the same advice.
+        if (line := _line(message)) not in shown and len(shown) <= MOST_WARNINGS:
+            shown.add(line)
+            line = line if len(shown) <= MOST_WARNINGS else "More warnings are left out."
+            click.echo(f"Warning: {line}", err=True)
+
     with warnings.catch_warnings():
-        warnings.simplefilter("default", UserWarning)
-        shown: set[str] = set()
-
-        def show(message: Warning | str, *_: Any, **__: Any) -> None:
-            if (line := _reworded(message)) not in shown:
-                shown.add(line)
-                click.echo(f"Warning: {line}", err=True)
-
+        warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show
         try:
             yield
         except BrokenPipeError:
             raise  # Click ends quietly when a reader such as head has had enough
         except (ValueError, OSError) as error:
-            raise click.ClickException(_reworded(error)) from error
+            raise click.ClickException(_line(error)) from error
 
 
 def flag(name: str) -> str:
@@ -47,8 +50,31 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _reworded(message: object) -> str:
-    text = " ".join(str(message).splitlines())
-    for pattern, replacement in REWORDED.items():
-        text = re.sub(pattern, replacement, text)
-    return text
+def as_typed(name: str, value: Any) -> str:
+    """The option as a user would type it, to give `name` this value."""
+    if value is True:
+        return flag(name)
+    if name == "group":
+        return " ".join(f"--group {column}" for column in value)
+    return f"{flag(name)} {','.join(value) if isinstance(value, tuple) else value}"
+
+
+def _line(message: object) -> str:
+    if isinstance(message, InputError | CalibrationWarning):
+        message = f"{message.problem} {_remedy(message.settings) or message.remedy}"
+    return " ".join(str(message).splitlines()).strip()
+
+
+def _remedy(settings: dict[str, Any]) -> str:
+    """The library's advice, for those of its settings that are options."""
+    from bqcp.cli.recipe import Recipe
+
+    named = {OPTION_NAMES.get(name, name): value for name, value in settings.items()}
+    steps = [
+        ADVICE.get(name)
+        or (f"set {flag(name)}" if value is None else f"give {as_typed(name, value)}")
+        for name, value in named.items()
+        if hasattr(Recipe, name) and value is not False
+    ]
+    advice = ", or ".join(steps)
+    return advice and f"{advice[0].upper()}{advice[1:]}."

@@ -2,21 +2,52 @@
 
 import csv
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from bqcp.cli.files import STANDARD_INPUT, Input
 from bqcp.cli.messages import flag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record")
 
-INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+DEFAULT_ALPHA = 0.1
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 POSITIVE = click.FloatRange(0, min_open=True)
 SCORES = ("aps", "lac", "raps", "aps_inclusive")
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """The options that settle what a table leaves open."""
+
+    delimiter: str | None
+    decimal_comma: bool | None
+    decimal_point: bool | None
+    encoding: str | None
+    sheet: str | None
+    totals: str | None
+
+    def __post_init__(self) -> None:
+        if self.decimal_comma and self.decimal_point:
+            raise click.UsageError("Give only one of --decimal-comma and --decimal-point.")
+
+
+class InputPath(click.Path):
+    """A file, a folder, or - for standard input."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(str(super().convert(value, param, ctx)))
+        if path == STANDARD_INPUT and ctx and ctx.meta.setdefault("bqcp.stdin", path) is not path:
+            self.fail("standard input can be read only once.", param, ctx)
+        return Input(path)
+
+
+INPUT = InputPath(exists=True, allow_dash=True)
 
 
 class Names(click.ParamType):  # type: ignore[type-arg]
@@ -61,6 +92,16 @@ class Grouped(click.Option):
 class Command(click.Command):
     """A command whose --help sorts its options under their headings."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Click would keep the last value of a repeated option, and drop the others without a word.
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple and not ctx.resilient_parsing:
+                raise click.UsageError(
+                    f"{option.opts[-1]} is given {count} times. Give it once.", ctx
+                )
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
@@ -89,6 +130,21 @@ def _option(takes: Any, help: str, type: Any = str) -> dict[str, Any]:
     return {"metavar": takes, "type": type, "help": help}
 
 
+def _delimiter(given: str) -> str:
+    delimiter = "\t" if given in ("tab", r"\t") else given
+    if len(delimiter) != 1 or delimiter in '"\r\n' or not delimiter.isascii():
+        raise ValueError(f"give one ASCII character, or tab; not {given!r}.")
+    return delimiter
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name} is unknown. Try cp1252.") from None
+    return name
+
+
 _predictions = _section(
     "Columns (names match in any letter case)",
     observed=_option("COLUMN", "The outcome: a number, or a class label."),
@@ -98,9 +154,11 @@ _predictions = _section(
     probabilities=_option(
         "COLUMNS",
         "Class probabilities, for sets: cat,dog if the columns are named after the classes, or a "
-        "pattern such as 'p_*', whose * is the class. One column is the second of two classes.",
+        "pattern such as 'p_*', whose * is the class. One column is the class that it is named "
+        "after, or else the second of two.",
         Names(),
     ),
+    logits=_option(bool, "The columns of --probabilities hold logits."),
 )
 _sets = _section(
     "Sets",
@@ -112,28 +170,37 @@ _sets = _section(
 )
 _weighting = _section(
     "Weighting (at most one of --group, --by-class, --weights, --coordinates, --half-life)",
-    group=_option("COLUMN", "Calibrate each group on its own rows."),
+    group=_option("COLUMN", "Calibrate each group on its own rows. Repeat it for several keys.")
+    | {"multiple": True},
     by_class=_option(bool, "Calibrate each true class on its own rows."),
     weights=_option("COLUMN", "Each row's density ratio, target over calibration population."),
     weight_bound=_option("NUMBER", "The largest value that a weight can take.", POSITIVE),
     coordinates=_option("X,Y", "Weight calibration rows by their distance.", Names()),
-    metric=_option(("euclidean", "haversine"), "haversine takes LON,LAT in degrees, and km."),
+    metric=_option(
+        ("euclidean", "haversine"), "haversine takes degrees, and km.  [default: from the names]"
+    ),
     neighbors=_option("N", "Points in an adaptive kernel.  [default: 150]", click.IntRange(1)),
     bandwidth=_option("NUMBER", "A fixed bandwidth, in place of --neighbors.", POSITIVE),
     kernel=_option(("bisquare", "gaussian", "exponential"), "The kernel's shape."),
     half_life=_option("SPAN", "Halve weights with age: rows, units of --time, or such as 30days."),
-    time=_option("COLUMN", "With --half-life: each row's time, a number or an ISO date."),
+    time=_option("COLUMN", "With --half-life: each row's time, a number or a date."),
     law=_option(("guarded", "kish", "scaled"), "The posterior under weights.  [default: guarded]"),
 )
-reading_options = _section(
-    "Reading tables",
-    delimiter=_option("CHARACTER", "What separates cells: such as ';' or tab.  [default: found]"),
-    decimal_comma=_option(bool, "Numbers are written as 1,5."),
-    encoding=_option("NAME", "Such as cp1252 or utf-16.  [default: utf-8]"),
-    totals=_option(("drop", "keep"), "What to do with rows that look like totals."),
-)
+READING = {
+    "delimiter": _option("CHARACTER", "Between cells, such as tab.  [default: found]", _delimiter),
+    "decimal_comma": _option(bool, "Where a table leaves it open, 2,400 is 2.4 and 2.400 is 2400."),
+    "decimal_point": _option(bool, "Where a table leaves it open, 2.400 is 2.4 and 2,400 is 2400."),
+    "encoding": _option("NAME", "For files that are not Unicode.  [default: cp1252]", _encoding),
+    "sheet": _option("NAME", "A workbook's sheet.  [default: the one with the named columns]"),
+    "totals": _option(("drop", "keep"), "What to do with rows that sum up the others."),
+}
+_reading = _section("Reading tables", **READING)
 alpha_option = click.option(
-    "--alpha", type=Fraction(), default=0.1, show_default=True, help="The share of misses allowed."
+    "--alpha",
+    type=Fraction(),
+    default=DEFAULT_ALPHA,
+    show_default=True,
+    help="The share of misses allowed.",
 )
 
 
@@ -146,7 +213,7 @@ def confidence_option(help: str, default: float | None = 0.95) -> Callable[[Func
 
 def calibration_options(function: Function) -> Function:
     """Add the options of a `Recipe` and of `Reading`."""
-    return _predictions(_sets(_weighting(reading_options(function))))
+    return _predictions(_sets(_weighting(_reading(function))))
 
 
 def gathered(record: type[Record], options: dict[str, Any]) -> Record:
@@ -155,10 +222,13 @@ def gathered(record: type[Record], options: dict[str, Any]) -> Record:
     return record(**{name: options[name] for name in names})
 
 
-def check_output(output: Path, suffixes: Iterable[str] | None, *inputs: Path | None) -> None:
+def check_output(output: Path, suffixes: Iterable[str] | None, *inputs: Input | None) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
-    if any(output.exists() and path and output.samefile(path) for path in inputs):
-        raise click.UsageError(f"{output} is an input. Choose another name for the output.")
+    for path in (file.path for file in inputs if file and not file.is_pipe):
+        if output.exists() and output.samefile(path):
+            raise click.UsageError(f"{output} is an input. Choose another name for the output.")
+        if output.resolve().is_relative_to(path.resolve()):
+            raise click.UsageError(f"{output} is inside an input. Choose another folder.")
     if suffixes and output.suffix.lower() not in suffixes:
         raise click.UsageError(f"The name of {output} must end in one of {', '.join(suffixes)}.")
     if not output.parent.is_dir():

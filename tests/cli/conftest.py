@@ -1,5 +1,7 @@
 import io
 import shlex
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -13,8 +15,8 @@ def run(tmp_path, monkeypatch):
     """Run a command line in an empty folder, and check its exit code. It must never crash."""
     monkeypatch.chdir(tmp_path)
 
-    def run(line, code=0):
-        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+    def run(line, code=0, input=None):
+        result = CliRunner().invoke(main, shlex.split(line), input, catch_exceptions=False)
         assert result.exit_code == code, result.output
         return result
 
@@ -30,6 +32,12 @@ def predict(run):
         return pd.read_csv(printed, engine="pyarrow")  # which reads numbers to the last bit
 
     return predict
+
+
+@pytest.fixture
+def inputs(run):
+    """Small files, as various programs save them."""
+    shutil.copytree(Path(__file__).parent / "inputs", ".", dirs_exist_ok=True)
 
 
 @pytest.fixture

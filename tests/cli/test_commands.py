@@ -74,7 +74,9 @@ def test_options_give_what_the_library_gives(run, predict, tables, options, pred
     cal, new = tables
     y = "label" if X is P else "y"
     predictor.calibrate(cal[X].to_numpy(), cal[y], context and cal[context])
-    expected = predictor.predict_frame(new[X].to_numpy(), 0.2, 0.8, context and new[context])
+    expected = predictor.numbered(new.index).predict_frame(
+        new[X].to_numpy(), 0.2, 0.8, context and new[context]
+    )
     levels = "--alpha 0.2 --confidence 0.8"
     result = predict(f"cal.csv new.csv {options} {levels}")
     assert list(result) == [*new, *expected]
@@ -156,10 +158,14 @@ def test_an_option_that_contradicts_a_saved_calibration_is_an_error(run, tables,
         (f"{POINTS} -o out.xlsx", 2, "must end in"),
         (f"{POINTS} -o nowhere/out.csv", 2, "no folder"),
         ("--observed y --predicted Y", 1, "both the outcome and the prediction"),
-        (f"{POINTS} --scale lo", 1, "cal.csv: The scale is not positive in line "),
-        (f"{POINTS} --weights w --weight-bound 1", 1, "line 2 "),
+        (f"{POINTS} --scale lo", 1, "cal.csv, line 2, column 'lo': "),
+        (f"{POINTS} --weights w --weight-bound 1", 1, "line 2"),
         ("--observed label --probabilities p_cat,p_dog,p_fox", 1, "line 2, column 'label'"),
-        ("--observed label --probabilities p_cat,p_dog,w --classes cat,dog,fox", 1, "line 2 sums"),
+        (
+            "--observed label --probabilities p_cat,p_dog,w --classes cat,dog,fox",
+            1,
+            "line 2, columns 'p_cat', 'p_dog', 'w'",
+        ),
     ],
 )
 def test_mistakes_are_named(run, tables, options, code, expected):
@@ -233,7 +239,7 @@ def test_check_tells_mistakes_from_verdicts(run, tables):
     assert "neither lower and upper" in run("check new.csv --observed y", code=1).stderr
     assert "line 2" in run("check new.csv --observed y --set label", code=1).stderr
     assert "proves nothing" in run(f"check cal.csv cal.csv {POINTS}", code=1).stderr
-    assert "needs a calibration" in run("check new.csv --observed y --alpha 0.2", code=2).stderr
+    assert "needs a calibration" in run("check new.csv --observed y --law kish", code=2).stderr
     run("check new.csv --observed y --interval lo,hi", code=3)
 
 
@@ -254,7 +260,7 @@ def test_help_loads_no_scientific_library():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--probabilities" in result.stdout
     assert "click" in result.stderr
-    assert not re.search("numpy|scipy|pandas|duckdb|matplotlib|sklearn", result.stderr)
+    assert not re.search("numpy|scipy|pandas|pyarrow|matplotlib|sklearn", result.stderr)
 
 
 def test_the_manual_names_every_option():

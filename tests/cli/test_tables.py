@@ -5,12 +5,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from bqcp.cli.tables.database import open_database
-
 COLUMNS = "--observed y --predicted yhat"
 # The errors are 1 to 19, so the threshold is 18.
 CAL = "id,y,yhat\n" + "".join(f"{i:03},{100 + i}.5,100.5\n" for i in range(1, 20))
 TOTALS = "2099.5,1909.5\n"
+SUBTOTALLED = CAL.replace("004", "Nord,307.5,301.5\n004") + "Süd,1792,1608\n"
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +42,17 @@ def cells(text, delimiter=","):
         ("sep=;\n" + CAL.replace(",", ";"), ""),
         (CAL.replace("\n", "\r\n").replace("001", '"two\nlines"'), ""),
         (CAL.replace(",", ";").replace(".", ","), "--decimal-comma"),
+        (CAL.replace(",", ";").replace(".", ","), ""),
+        (CAL.replace(",", ";"), "--decimal-comma"),
+        (CAL.replace(",", ";").replace(";1", ";1.1").replace(".5", ",5"), ""),
+        (CAL.replace(",1", ",1 1"), ""),
+        (CAL.replace("118.5", "\uff11\uff11\uff18\uff0e\uff15"), ""),
+        (CAL.replace(",", "\t").replace("\t1", "\t1,1"), ""),
+        (CAL.replace(".5\n", ".5,\n"), ""),
+        (CAL.replace("yhat", "yhat,"), ""),
+        (CAL.replace("id,", "").replace("\n0", "\nrow"), ""),
+        (SUBTOTALLED, "--totals drop"),
+        (SUBTOTALLED + "All," + TOTALS, "--totals drop"),
         ("y;yhat\n" + "".join(f"{i},5;0,5\n" for i in range(1, 20)), "--decimal-comma"),
         (CAL + "Total," + TOTALS, "--totals drop"),
         (CAL.replace(",", ":"), "--delimiter :"),
@@ -57,18 +67,19 @@ def test_tables_as_people_save_them_give_the_clean_result(predict, text, options
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (CAL.replace(",", ";").replace(".", ","), ["line 2", "'100,5'", "--decimal-comma"]),
-        (CAL + "Total," + TOTALS, ["line 21", "'Total'", "--totals drop"]),
-        (CAL + "Σ," + TOTALS, ["line 21", "2099.5", "--totals drop"]),
-        (CAL + "Average,110.5,100.5\n", ["line 21", "'Average'", "--totals drop"]),
-        (CAL.replace("004", "North Total,3,4\n004"), ["line 5", "--totals drop"]),
+        ("y\tyhat\n1,250\t950\n", ["line 2", "'1,250'", "--decimal-point for 1250"]),
+        ("y,yhat\n950,950\n2.400,900\n", ["line 3", "'2.400'", "--decimal-point for 2.4"]),
+        ("y;yhat\n1,5;0.25\n1.035;2\n", ["line 3", "'1.035'", "--decimal-comma"]),
+        (CAL + "Σ," + TOTALS, ["line 21", "--totals drop"]),
+        (SUBTOTALLED, ["line 5", "--totals drop"]),
         (CAL.replace("001", "All," + TOTALS + "001"), ["line 2", "--totals drop"]),
         ("Title\n\n" + CAL.replace("003,103.5", "\n003,"), ["line 7, column 'y'", "empty"]),
         (CAL.replace("001", '"a\nb"').replace("103.5", "n/a"), ["line 5, column 'y'", "'n/a'"]),
         (CAL.replace("103.5", "inf"), ["line 4, column 'y'", "'inf'"]),
-        (CAL.replace("103.5", "103,5"), ["line 4", "4 cell(s)", "--decimal-comma"]),
+        (CAL.replace("103.5", "103,5"), ["line 4", "4 cell(s)", "quotes"]),
         (CAL.replace("003,", ""), ["line 4", "2 cell(s)"]),
-        (CAL.replace("003", '"003'), ["quote"]),
+        (CAL.replace("003", '"003'), ["line 4", "quote"]),
+        (CAL.replace("003", '"003').replace("007", '007"'), ["line 4", "quote"]),
         (CAL.replace("yhat", "guess"), ["no column 'yhat'", "'id', 'y', 'guess'"]),
         (CAL.replace("id", "y"), ["2 columns called 'y'"]),
         ("id,y,yhat\n", ["no rows"]),
@@ -88,27 +99,14 @@ def test_a_totals_row_can_be_kept_and_is_dropped_only_where_it_is(predict):
     write("new.csv", "yhat\n1\n2\n3\n")
     assert predict(f"cal.csv new.csv {COLUMNS} --totals keep")["n_eff"].tolist() == [21] * 3
     assert predict(f"cal.csv new.csv {COLUMNS} --totals drop")["n_eff"].tolist() == [20] * 3
-    write("new.csv", "id,yhat\na,1\nSubtotal,1\nb,2\n")
+    write("new.csv", "id,yhat\na,1\nb,2\nc,3\nd,4\nall,10\n")
     result = predict(f"cal.csv new.csv {COLUMNS} --totals drop")
-    assert result[["id", "upper"]].values.tolist() == [["a", 19], ["b", 20]]
-
-
-def test_a_point_among_decimal_commas_is_not_guessed_at(run):
-    write("cal.csv", CAL.replace(",", ";").replace(".", ",").replace("103,5", "1.035"))
-    assert "line 4" in run(f"predict cal.csv new.csv {COLUMNS} --decimal-comma", code=1).stderr
+    assert result[["id", "upper"]].values.tolist() == [["a", 19], ["b", 20], ["c", 21], ["d", 22]]
 
 
 def test_a_missing_value_in_a_single_column_is_no_blank_row(run):
     pd.DataFrame({"yhat": [1, None, 2]}).to_csv("new.csv", index=False)
     assert "line 3" in run(f"predict cal.csv new.csv {COLUMNS}", code=1).stderr
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_named_not_guessed(run, predict, encoding):
-    write("cal.csv", CAL, encoding)
-    write("new.csv", "town,yhat\nZürich €,0\n", encoding)
-    assert "--encoding" in run(f"predict cal.csv new.csv {COLUMNS}", code=1).stderr
-    assert predict(f"cal.csv new.csv {COLUMNS} --encoding {encoding}")["town"][0] == "Zürich €"
 
 
 @pytest.mark.parametrize(("name", "delimiter"), [("out.csv", ","), ("out.TSV", "\t")])
@@ -148,17 +146,15 @@ def test_parquet_keeps_names_and_types(run):
 
     new.assign(ID=1).to_parquet("new.parquet", index=False)
     assert cells(run(f"predict cal.csv new.parquet {COLUMNS}").stdout)[0][:5] == [*new, "ID"]
-    assert "'ID_'" in run(f"predict cal.csv new.parquet {COLUMNS} -o out.parquet").stderr
-
-    totalled = pd.DataFrame({"id": ["a", "Total", "b"], "yhat": [1, 1, 2]})
-    totalled.to_parquet("new.parquet")
-    written = cells(run(f"predict cal.csv new.parquet {COLUMNS} --totals drop").stdout)
-    assert [row[:3] for row in written[1:]] == [["a", "1", "1.0"], ["b", "2", "2.0"]]
+    write("new.csv", "id,id,yhat\n1,2,3\n")
+    assert "'id_'" in run(f"predict cal.csv new.csv {COLUMNS} -o out.parquet").stderr
 
     new.assign(yhat=[1, None]).to_parquet("new.parquet")
     assert "row 2, column 'yhat'" in run(f"predict cal.csv new.parquet {COLUMNS}", code=1).stderr
     write("new.parquet", CAL)
-    assert "as Parquet" in run(f"predict cal.csv new.parquet {COLUMNS}", code=1).stderr
+    assert (
+        "new.parquet cannot be read" in run(f"predict cal.csv new.parquet {COLUMNS}", code=1).stderr
+    )
 
 
 @pytest.mark.parametrize("name", ["n[e]w.csv", "*.csv", "yhat=5/new.csv", "it's.csv", "~/a.csv"])
@@ -169,13 +165,6 @@ def test_a_path_is_only_a_path(run, name):
     assert [row[:3] for row in cells(Path(f"{name}.csv").read_text())[1:]] == [
         ["1", "1.0", "-17.0"]
     ]
-
-
-def test_the_database_fetches_no_extension():
-    with open_database() as database:
-        settings = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
-        assert database.connection.execute(settings).fetchall() == [("false",)] * 2
-    assert not database.folder.exists()
 
 
 def test_labels_that_bqcp_writes_are_no_formulas(run):

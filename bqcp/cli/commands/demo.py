@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
+from bqcp.cli import options
 
-@click.command(short_help="See it work on two real models.")
+
+@click.command(cls=options.Command, short_help="See it work on two real models.")
 @click.option(
     "--out",
     type=click.Path(file_okay=False, writable=True, path_type=Path),

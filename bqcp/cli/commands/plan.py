@@ -9,7 +9,7 @@ MARGINS = (0.5, 0.2, 0.1, 0.05)
 """The default tolerances, as shares of alpha."""
 
 
-@click.command(short_help="Say how many calibration rows a promise needs.")
+@click.command(cls=options.Command, short_help="Say how many calibration rows a promise needs.")
 @options.alpha_option
 @options.confidence_option("The probability with which the promise holds.")
 @click.option(

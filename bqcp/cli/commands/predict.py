@@ -1,11 +1,13 @@
 """``bqcp predict``."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
 from bqcp.cli import options
+from bqcp.cli.files import Input
 
 
 @click.command(cls=options.Command, short_help="Add intervals or sets to a table of predictions.")
@@ -24,7 +26,12 @@ from bqcp.cli import options
 )
 @options.calibration_options
 def predict(
-    cal: Path, new: Path, output: Path | None, alpha: float, confidence: float | None, **given: Any
+    cal: Input,
+    new: Input,
+    output: Path | None,
+    alpha: float,
+    confidence: float | None,
+    **given: Any,
 ) -> None:
     """Write NEW's columns unchanged, with an interval or a set for each row and what the
     posterior says of it.
@@ -38,13 +45,18 @@ def predict(
       bqcp predict cal.bqcp new.parquet --confidence 0.95 -o out.parquet
     """
     if output:
-        options.check_output(output, (".csv", ".tsv", ".parquet", ".pq"), cal, new)
+        options.check_output(output, (".csv", ".tsv", ".parquet", ".parq", ".pq"), cal, new)
 
-    from bqcp.cli.calibration import opened
+    from bqcp.cli.calibration import Calibration
     from bqcp.cli.tables.output import write_table
 
-    with opened(cal, given) as calibration:
-        rows = calibration.read(new, labelled=False)
-        with rows.table.blamed():
-            frame = calibration.predictor.predict_frame(rows.X, alpha, confidence, rows.context)
-        write_table(rows.table, frame, output)
+    calibration = Calibration(cal, given)
+
+    def predicted() -> Iterator[tuple[Any, Any]]:
+        for rows in calibration.stream(new):
+            predictor = calibration.predictor_for(rows)
+            with rows.blamed():
+                frame = predictor.predict_frame(rows.X, alpha, confidence, rows.context)
+            yield rows.batch, frame
+
+    write_table(predicted(), output)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from bqcp.cli import options
+from bqcp.cli.files import Input
 
 
 @click.command(cls=options.Command, short_help="Say what a calibration set supports.")
@@ -32,9 +33,9 @@ from bqcp.cli import options
 )
 @options.calibration_options
 def report(
-    cal: Path,
+    cal: Input,
     outputs: tuple[Path, ...],
-    test: Path | None,
+    test: Input | None,
     alpha: float,
     confidence: float,
     margin: float | None,
@@ -52,20 +53,20 @@ def report(
     for output in outputs:
         options.check_output(output, (".html", ".json", ".txt"), cal, test)
 
-    from bqcp.cli.calibration import opened
+    from bqcp.cli.calibration import Calibration
     from bqcp.inputs.errors import warn
 
-    with opened(cal, given) as calibration:
-        if test is None:
-            result = calibration.predictor.report(alpha=alpha, confidence=confidence, margin=margin)
-        else:
-            rows = calibration.read(test, labelled=None)
-            if rows.y is None:
-                warn(f"{test} has no --observed column, so the report cannot check its coverage.")
-            with rows.table.blamed():
-                result = calibration.predictor.report(
-                    rows.X, rows.y, alpha, confidence, rows.context, margin=margin
-                )
+    calibration = Calibration(cal, given)
+    if test is None:
+        result = calibration.predictor.report(alpha=alpha, confidence=confidence, margin=margin)
+    else:
+        rows = calibration.read(test)
+        if rows.y is None:
+            warn(f"{test} has no --observed column, so the report cannot check its coverage.")
+        with rows.blamed():
+            result = calibration.predictor.report(
+                rows.X, rows.y, alpha, confidence, rows.context, margin=margin
+            )
     for output in outputs:
         result.save(output)
     click.echo(result)

@@ -1,1 +1,1 @@
-"""Reading and writing tables, with DuckDB."""
+"""Reading and writing tables in batches, with Arrow."""

@@ -1,21 +1,22 @@
 """Writing a table's own cells, unchanged, beside the columns that bqcp adds."""
 
-import csv
-import io
 import json
 import re
-import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from bqcp.cli.tables.database import literal
+from bqcp.cli.tables.cells import as_text
 from bqcp.cli.tables.header import folded
-from bqcp.cli.tables.table import Table
+from bqcp.cli.tables.table import Batch
 from bqcp.inputs.errors import warn
 from bqcp.storage.files import replacing
 
@@ -25,92 +26,83 @@ FORMULA = re.compile(r"[=@\t\r]|[-+](?!\d*\.?\d*$)")
 """How a cell starts if a spreadsheet would run it."""
 
 
-def write_table(table: Table, added: pd.DataFrame, path: Path | None) -> None:
+def write_table(parts: Iterable[tuple[Batch, pd.DataFrame]], path: Path | None) -> None:
     """Write in the format that the extension names, or as CSV to standard output."""
     delimiter = DELIMITERS.get(path.suffix.lower()) if path else ","
-    added, cells = added.copy(deep=False), {name: f'"{name}"' for name in added}
-    if "set" in added:
-        added["set"] = _as_text(map(tuple, added["set"]), _set_text)
-        added["prediction"] = _as_text(added["prediction"], _inert if delimiter else str)
-        if not delimiter:
-            cells["set"] = """from_json("set"::VARCHAR, '["VARCHAR"]')"""
-    table.database.connection.register("added", added)
-    header = [*table.header, *_unused(list(added), table.header)]
-    columns = [*(f"c{column}" for column in range(len(table.header))), *cells.values()]
+    tables = (_joined(batch, added, bool(delimiter)) for batch, added in parts)
     if path is None:
-        _write_text(table, columns, header, ",", sys.stdout.buffer)
-        return
-    with replacing(path) as draft:
-        if delimiter:
-            with draft.open("wb") as file:
-                _write_text(table, columns, header, delimiter, file)
-        else:
-            _write_parquet(table, columns, header, draft)
+        return _write_text(tables, ",", sys.stdout.buffer)
+    with replacing(path) as draft, draft.open("wb") as file:
+        return _write_text(tables, delimiter, file) if delimiter else _write_parquet(tables, file)
 
 
 def added_column(header: Sequence[str], name: str) -> str | None:
     """The column that the latest `write_table` added as `name`, if there is one."""
-    return next(
-        (one for one in header[::-1] if re.fullmatch(f"({PREFIX})*{name}", folded(one))), None
-    )
+    return next((x for x in header[::-1] if re.fullmatch(f"({PREFIX})*{name}", folded(x))), None)
 
 
-def _write_text(
-    table: Table, columns: list[str], header: list[str], delimiter: str, file: BinaryIO
-) -> None:
-    # DuckDB would rename empty and repeated names, so it writes only the rows.
-    body, first_line = table.database.scratch(), io.StringIO()
-    _copy(table, columns, body, f"FORMAT csv, HEADER false, DELIMITER '{delimiter}'")
-    csv.writer(first_line, delimiter=delimiter).writerow(header)
-    file.write(first_line.getvalue().removesuffix("\r\n").encode() + b"\n")
-    with body.open("rb") as rows:
-        shutil.copyfileobj(rows, file)
+def _joined(batch: Batch, added: pd.DataFrame, for_text: bool) -> pa.Table:
+    header, own = batch.table.header, batch.cells
+    table = own.rename_columns(header.names).replace_schema_metadata(own.schema.metadata)
+    for name, values in added.items():
+        while header.matches(name):
+            name = PREFIX + name
+        table = table.append_column(name, _as_column(values, for_text))
+    return table
+
+
+def _as_column(values: pd.Series, for_text: bool) -> pa.Array:
+    """Most added columns hold a few values, so each of those is spelt once."""
+    if values.dtype.kind in "biuf":
+        column = pa.array(values, from_pandas=True)
+        repeats = for_text and len(column[:1000].unique()) < 500
+        return column.dictionary_encode() if repeats else column
+    if are_sets := isinstance(values.iloc[0], list):
+        values = np.fromiter(map(tuple, values), object)
+    codes, distinct = pd.factorize(values)
+    spelt: list[Any] = [list(map(str, one)) if are_sets else str(one) for one in distinct]
+    if not for_text:
+        return pa.array(spelt, pa.list_(pa.string()) if are_sets else pa.string()).take(codes)
+    cells = [json.dumps(one, ensure_ascii=False) if are_sets else one for one in spelt]
+    return pa.DictionaryArray.from_arrays(codes, ["'" * bool(FORMULA.match(x)) + x for x in cells])
+
+
+def _write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:
+    first, names = next(tables), dict[str, None]()
+    for column, given in enumerate(first.column_names, 1):
+        name = given or f"column{column}"
+        while name in names:
+            name += "_"
+        if name != given:
+            warn(f"Column {column}, {given!r}, is {name!r} in Parquet: names must be distinct.")
+        names[name] = None
+    schema = pa.schema(map(pa.Field.with_name, first.schema, names), first.schema.metadata)
+    with pq.ParquetWriter(file, schema, dictionary_pagesize_limit=2**16) as writer:
+        for table in chain([first], tables):
+            writer.write_table(pa.table(table.columns, schema=schema))
+
+
+def _write_text(tables: Iterator[pa.Table], delimiter: str, file: BinaryIO) -> None:
+    # Arrow's own writer puts quotes around all text, which here is every number of the input.
+    for number, table in enumerate(tables):
+        if number == 0:
+            file.write(_join(_cells(pa.array(table.column_names), delimiter), delimiter))
+            file.write(b"\n")
+        for block in table.combine_chunks().to_batches(2**14):
+            cells = [_cells(column, delimiter) for column in block.columns]
+            file.writelines([_join(pc.binary_join_element_wise(*cells, delimiter), "\n"), b"\n"])
     file.flush()
 
 
-def _write_parquet(table: Table, columns: list[str], header: list[str], path: Path) -> None:
-    layout = "FORMAT parquet"
-    if notes := table.source.pandas_notes:
-        layout += f", KV_METADATA {{pandas: {literal(notes)}}}"
-    named = map(" AS ".join, zip(columns, _parquet_names(header), strict=True))
-    _copy(table, list(named), path, layout)
+def _cells(column: pa.Array, delimiter: str) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _cells(column.dictionary, delimiter).take(column.indices).fill_null("")
+    text, special = as_text(column), f'{delimiter}"\r\n'
+    if not any(map(bytes(_join(text, "")).__contains__, special.encode())):
+        return text
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
 
 
-def _copy(table: Table, columns: list[str], path: Path, layout: str) -> None:
-    rows = f"SELECT {', '.join(columns)} FROM {table.kept} POSITIONAL JOIN added"
-    table.database.connection.execute(f"COPY ({rows}) TO {literal(str(path))} ({layout})")
-
-
-def _unused(names: list[str], header: Sequence[str]) -> list[str]:
-    taken = set(map(folded, header))
-
-    def prefixed(name: str) -> str:
-        return prefixed(PREFIX + name) if name in taken else name
-
-    return list(map(prefixed, names))
-
-
-def _parquet_names(header: Sequence[str]) -> list[str]:
-    """The names as SQL identifiers, which DuckDB needs filled and distinct in any letter case."""
-    names: dict[str, str] = {}
-    for column, given in enumerate(header):
-        name = given or f"column{column + 1}"
-        while name.lower() in names:
-            name += "_"
-        if name != given:
-            warn(f"Column {column + 1}, {given!r}, is {name!r} in Parquet: names must be distinct.")
-        names[name.lower()] = name
-    return ['"' + name.replace('"', '""') + '"' for name in names.values()]
-
-
-def _as_text(values: Any, spell: Any) -> pd.Categorical:
-    codes, distinct = pd.factorize(np.fromiter(values, object))
-    return pd.Categorical([spell(value) for value in distinct]).take(codes)
-
-
-def _set_text(labels: tuple[Any, ...]) -> str:
-    return json.dumps(list(map(str, labels)), ensure_ascii=False)
-
-
-def _inert(label: Any) -> str:
-    return f"'{label}" if FORMULA.match(str(label)) else str(label)
+def _join(text: pa.Array, separator: str) -> Any:
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), separator)[0].as_buffer()

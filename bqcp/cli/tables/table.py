@@ -1,162 +1,176 @@
-"""A table's columns as numbers and labels. Every fault is named by its line and column."""
+"""A table in batches of numbers and labels. Every fault is named by its line and column."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from functools import cache
+from itertools import chain, pairwise
 from typing import Any, NoReturn
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
+from python_calamine import CalamineError
 
-from bqcp.cli.tables.database import Database
-from bqcp.cli.tables.header import matches, require_columns
-from bqcp.cli.tables.sources import Reading, load_source
-from bqcp.inputs.arrays import Bools, Floats, Ints
-from bqcp.inputs.errors import warn
-from bqcp.inputs.labels import factorize
+from bqcp.cli.files import Input
+from bqcp.cli.options import Reading
+from bqcp.cli.tables.cells import as_text, spelling, warn_of_lookalikes
+from bqcp.cli.tables.formats import open_source
+from bqcp.cli.tables.notation import as_numbers, decimal_mark
+from bqcp.cli.tables.totals import find_totals, is_sum
+from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.errors import InputError, warn
 
 EMPTY = "the cell is empty. Fill it in or remove the row."
+BATCH_ROWS, BATCH_BYTES = 2**17, 2**25
 
 
 class Table:
-    """The rows of a file that has the `wanted` columns."""
+    """A file with the `wanted` columns. The `numeric` share a decimal mark, and a totals row would
+    sum the `summed`."""
 
-    def __init__(
-        self, database: Database, path: Path, wanted: Sequence[str], reading: Reading
-    ) -> None:
-        if not path.is_file():
-            raise ValueError(f"{path} is not a regular file. Save the table to one first.")
-        self.database, self.path, self.reading = database, path, reading
-        self.source = load_source(database, path, wanted, reading)
-        self.header, self.name = self.source.header, self.source.name
-        self._relation = database.connection.sql(f"FROM {self.name}")
-        self.rows: Ints = np.arange(len(self._relation))
-        """The position in the file of each row that is in use."""
-        types = zip(self._relation.columns, self._relation.types, strict=True)
-        self.text_columns = [column for column, type in types if type == "VARCHAR"]
-        self.own_columns: list[int] = []
-        """Those that `predict` wrote. They have decimal points, unless saved again with commas."""
-        self._parsed: dict[int, Floats] = {}
-        self.drop(np.zeros(len(self.rows), bool))
-
-    def drop(self, unwanted: Bools) -> None:
-        """Leave these rows out from now on."""
-        self.rows = self.rows[~unwanted]
-        if len(self.rows) == 0:
-            raise ValueError(f"{self.path} has a header but no rows.")
-
-    def close(self) -> None:
-        """Free the memory that the rows take."""
-        self.database.connection.execute(f"DROP {self.source.kind} {self.name}")
-
-    @property
-    def kept(self) -> str:
-        """SQL for the rows in use."""
-        dropped = np.ones(len(self._relation), bool)
-        dropped[self.rows] = False
-        if not dropped.any():
-            return self.name
-        positions = ", ".join(map(str, np.flatnonzero(dropped)))
-        return f"(FROM {self.name} WHERE rowid NOT IN ({positions}) ORDER BY rowid)"
+    def __init__(self, file: Input, wanted: Sequence[str], reading: Reading) -> None:
+        self.file, self.reading = file, reading
+        with self._explained():
+            self.source = open_source(file, wanted, reading)
+        self.header = self.source.header
+        self.header.require(wanted, file)
+        self.numeric: list[str] = []
+        self.summed: list[str] = []
+        self.decimal_mark = cache(self._decimal_mark)
 
     def position(self, name: str) -> int:
-        """Where the column `name` stands."""
-        require_columns(self.path, self.header, [name], "")
-        if len(found := matches(self.header, name)) != 1:
-            raise ValueError(f"{self.path} has {len(found)} columns called {name!r}; it needs one.")
+        self.header.require([name], self.file)
+        if len(found := self.header.matches(name)) != 1:
+            raise InputError(f"{self.file} has {len(found)} columns called {name!r}; it needs one.")
         return found[0]
+
+    def whole(self, names: Sequence[str]) -> "Batch":
+        """These columns of all the rows."""
+        cells = pa.Table.from_batches(list(self._blocks(columns := self._positions(names))))
+        batch = Batch(self, columns, cells, np.arange(len(cells)))
+        return self._without(find_totals(batch.parse(self.summed)) if self.summed else [], batch)
+
+    def batches(self) -> Iterator["Batch"]:
+        """All columns. If there are several batches, only the last row can be a total."""
+        columns, start, sums = range(len(self.header.names)), 0, np.zeros(len(self.summed))
+        for cells, following in pairwise(chain(_gathered(self._blocks(columns)), [None])):
+            batch = Batch(self, columns, cells, start + np.arange(len(cells or ())))
+            values, start = batch.parse(self.summed), start + len(batch.rows)
+            if following is None and batch.rows[0] == 0:
+                batch = self._without(find_totals(values), batch)
+            elif following is None and is_sum(values[-1], np.vstack([sums, values[:-1]])):
+                batch = self._without([len(values) - 1], batch)
+            sums += values.sum(axis=0)
+            if len(batch.rows):
+                yield batch
+
+    def _positions(self, names: Sequence[str]) -> list[int]:
+        return sorted(set(map(self.position, names)))
+
+    def _blocks(self, columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        with self._explained():
+            blocks = filter(len, self.source.blocks(columns))
+            if (first := next(blocks, None)) is None:
+                raise InputError(f"{self.file} has a header but no rows.")
+            yield from chain([first], blocks)
+
+    def _decimal_mark(self) -> str | None:
+        given = "," if self.reading.decimal_comma else "." if self.reading.decimal_point else None
+        text = (list(map(as_text, x.columns)) for x in self._blocks(self._positions(self.numeric)))
+        return decimal_mark(text, given, usual=self.source.delimiter != ";")
+
+    def _without(self, totals: list[int], batch: "Batch") -> "Batch":
+        """Stop at totals, unless --totals says what to do with them."""
+        if self.reading.totals == "keep" or not totals:
+            return batch
+        if self.reading.totals is None:
+            raise InputError(
+                f"{batch.locate(totals[0])} looks like a totals row: it sums other rows.",
+                "Give --totals drop to leave it out, or --totals keep if it is an observation.",
+            )
+        warn(f"Left out {len(totals):,} totals row(s), from {batch.locate(totals[0])}.")
+        kept = np.delete(np.arange(len(batch.rows)), totals)
+        return Batch(self, batch.columns, batch.cells.take(kept), batch.rows[kept])
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            remedy = "Save it as UTF-8, or name its encoding, such as --encoding cp1251."
+            raise InputError(f"{self.file} is not text in one known encoding.", remedy) from error
+        except (OSError, pa.ArrowException, CalamineError) as error:
+            raise InputError(f"{self.file} cannot be read as a table. {error}") from error
+
+
+class Batch:
+    """The `cells` that stand at these `columns` and `rows` of the table."""
+
+    def __init__(self, table: Table, columns: Sequence[int], cells: pa.Table, rows: Ints) -> None:
+        self.table, self.columns, self.cells, self.rows = table, columns, cells, rows
+        self._cells = dict(zip(columns, cells.columns, strict=True))
+        self._parsed: dict[str, Floats] = {}
 
     def parse(self, names: Sequence[str]) -> Floats:
         """The columns as (rows, names) numbers, with NaN for a cell that is not one."""
-        columns = [self.position(name) for name in names]
-        if unread := [column for column in columns if column not in self._parsed]:
-            arrays = self._relation.project(", ".join(map(self._as_number, unread))).fetchnumpy()
-            self._parsed.update(zip(unread, map(np.asarray, arrays.values()), strict=True))
-        return np.array([self._parsed[column][self.rows] for column in columns]).T
+        self._parsed |= {x: self._as_numbers(x) for x in names if x not in self._parsed}
+        return np.array([self._parsed[name] for name in names]).T
 
     def numbers(self, names: Sequence[str], allow_infinite: bool = False) -> Floats:
-        """The columns as (rows, names) numbers."""
         values = self.parse(names)
-        bad = np.isnan(values) if allow_infinite else ~np.isfinite(values)
-        if bad.any():
-            row, column = np.argwhere(bad)[0]
-            cell = self.text(names[column])[row]
-            self.refuse(row, names[column], self._why_no_number(cell))
+        if (bad := np.isnan(values) if allow_infinite else ~np.isfinite(values)).any():
+            row, place = np.argwhere(bad)[0]
+            cell = self.cell(row, names[place])
+            fault = f"{cell!r} is not a finite number. Correct it or remove the row."
+            if np.isfinite(meant := as_numbers(pa.array([cell]), lambda: ".")[0]):
+                fault = f"{cell!r} may have decimals or thousands. Give --decimal-point for "
+                fault += f"{meant:g}, or --decimal-comma."
+            self.refuse(row, names[place], fault if cell.strip() else EMPTY)
         return values
 
-    def text(self, name: str) -> NDArray[Any]:
-        """The column's cells as text. Lists are written as JSON."""
-        column = self.position(name)
-        cell = f"to_json(c{column})" if self._relation.types[column].id == "list" else f"c{column}"
-        cells = self._relation.project(f"coalesce({cell}::VARCHAR, '') AS cell")
-        return np.asarray(cells.fetchnumpy()["cell"])[self.rows]
+    def distinct(self, name: str) -> tuple[Ints, list[str]]:
+        """Each row's position among the column's distinct cells, and those cells as text."""
+        coded = as_text(self._column(name)).dictionary_encode()
+        return np.asarray(coded.indices, np.intp), coded.dictionary.to_pylist()
 
-    def labels(self, name: str, known: Iterable[Any] = ()) -> NDArray[Any]:
-        """The column's labels. One that has the `spelling` of a `known` label becomes that."""
-        codes, distinct = factorize(self.text(name), name)
-        by_spelling = {spelling(label): label for label in known}
-        labels = [by_spelling.setdefault(spelling(cell), cell.strip()) for cell in distinct]
-        for code, cell in enumerate(distinct):
+    def labels(self, name: str, known: dict[str, Any]) -> NDArray[Any]:
+        """The column's labels. `known` has those seen so far by `spelling`, and takes new ones."""
+        (codes, cells), count = self.distinct(name), len(known)
+        for code, cell in enumerate(cells):
             if cell.strip() in ("", "nan", "NaN"):
                 self.refuse(np.argmax(codes == code), name, EMPTY)
-        _warn_of_lookalikes(by_spelling.values(), f"{self.path}, column {name!r}")
+        labels = [known.setdefault(spelling(cell), cell.strip()) for cell in cells]
+        if len(known) > count:
+            warn_of_lookalikes(known.values(), f"{self.table.file}, column {name!r}")
         return np.fromiter(labels, object)[codes]
 
+    def cell(self, row: Any, name: str) -> str:
+        return str(as_text(self._column(name).slice(row, 1))[0].as_py())
+
     def locate(self, row: Any) -> str:
-        """Where a user finds this row."""
-        return self.source.locate(int(self.rows[row]))
+        return f"{self.table.file}, {self.table.source.locate(int(self.rows[row]))}"
 
     def refuse(self, row: Any, name: str, fault: str) -> NoReturn:
-        raise ValueError(f"{self.path}, {self.locate(row)}, column {name!r}: {fault}")
+        raise InputError(f"{self.locate(row)}, column {name!r}: {fault}")
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Inside, the library's errors about "row 0" name this file and its line."""
-        try:
-            yield
-        except ValueError as error:
-            located = re.sub(r"\brow (\d+)", lambda row: self.locate(int(row[1])), str(error))
-            raise ValueError(f"{self.path}: {located}") from error
+    def _column(self, name: str) -> pa.Array:
+        return self._cells[self.table.position(name)].combine_chunks()
 
-    def _as_number(self, column: int) -> str:
-        cell = f"c{column}"
-        if self.reading.decimal_comma and cell in self.text_columns:
-            plain = "true" if column in self.own_columns else f"NOT contains({cell}, '.')"
-            cell = f"CASE WHEN {plain} THEN replace({cell}, ',', '.') END"
-        return f"coalesce(TRY_CAST({cell} AS DOUBLE), 'nan'::DOUBLE) AS v{column}"
-
-    def _why_no_number(self, cell: str) -> str:
-        if not cell.strip():
-            return EMPTY
-        if not re.fullmatch(r"[-+]?[\d\s.,']*\d([eE][-+]?\d+)?", cell.strip()):
-            return f"{cell!r} is not a finite number. Correct it or remove the row."
-        if self.reading.decimal_comma:
-            advice = "With --decimal-comma, write 1234,5: no point and no thousands separator."
-        elif cell.count(",") == 1 and "." not in cell:
-            advice = "If its comma is the decimal mark, give --decimal-comma; or else remove it."
-        else:
-            advice = "Remove the thousands separators; for a decimal comma, give --decimal-comma."
-        return f"{cell!r} is not a plain number. {advice}"
+    def _as_numbers(self, name: str) -> Floats:
+        column, is_users = self._column(name), name in self.table.numeric
+        if pa.types.is_primitive(column.type) and not pa.types.is_temporal(column.type):
+            return np.asarray(column.cast(pa.float64(), safe=False), float)
+        return as_numbers(as_text(column), self.table.decimal_mark if is_users else lambda: ".")
 
 
-def _warn_of_lookalikes(labels: Iterable[Any], where: str) -> None:
-    by_look: dict[str, Any] = {}
-    for label in labels:
-        look = unicodedata.normalize("NFKC", str(label)).casefold()
-        if (twin := by_look.setdefault(re.sub(r"[\s\0]|[.,;]$", "", look), label)) is not label:
-            warn(f"{where}: {twin!r} and {label!r} look alike, but count as different labels.")
-            return
-
-
-def spelling(label: Any) -> str:
-    """One text for all the ways that programs write a label.
-
-    >>> [spelling(label) for label in (1, "1.0", " 1", True, "TRUE", "007", "A\\xa0b")]
-    ['1', '1', '1', 'true', 'true', '007', 'A b']
-    """
-    text = unicodedata.normalize("NFC", str(label)).replace("\N{NO-BREAK SPACE}", " ").strip()
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+def _gathered(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Blocks, joined until they have `BATCH_ROWS` or `BATCH_BYTES`."""
+    waiting: list[pa.RecordBatch] = []
+    rows = size = 0
+    for block in blocks:
+        if rows >= BATCH_ROWS or size >= BATCH_BYTES:
+            yield pa.Table.from_batches(waiting)
+            waiting, rows, size = [], 0, 0
+        waiting.append(block)
+        rows, size = rows + len(block), size + block.nbytes
+    yield pa.Table.from_batches(waiting)
