@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.evaluation.metrics import clopper_pearson
+from bqcp.evaluation.shares import clopper_pearson
 from bqcp.inputs.arrays import Floats
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.predictive import PredictiveLaw

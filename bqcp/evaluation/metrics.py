@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bqcp.evaluation.shares import clopper_pearson, design_effects
 from bqcp.inputs.arrays import (
     Bools,
     Floats,
@@ -24,8 +25,7 @@ from bqcp.inputs.columns import in_known_order, require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import LabelSet, encode, factorize, group_codes, listed
-from bqcp.posterior.levels import as_alphas, as_fraction
-from bqcp.posterior.numerics.beta import beta_ppf
+from bqcp.posterior.levels import as_alphas
 from bqcp.predictors.classes import as_classes, class_codes, infer_classes, warn_if_misordered
 from bqcp.scores.checks import sample_rows
 
@@ -89,8 +89,14 @@ def interval_score(y: Any, intervals: Any, alpha: Any = 0.1) -> Any:
     return (_widths(lower, upper) + 2 / alphas * missed_by).mean(axis=0)
 
 
-def coverage_by_group(y: Any, predictions: Any, groups: Any, classes: Any = None) -> "pd.DataFrame":
+def coverage_by_group(
+    y: Any, predictions: Any, groups: Any, classes: Any = None, *, units: Any = None
+) -> "pd.DataFrame":
     """For each group: n, coverage, its 95% Clopper-Pearson interval, and the mean size or width.
+
+    The interval allows for dependent rows. `units` is a label for each row, `Serial` or
+    "independent"; with None the row order is tested. Unless rows are independent, a last column
+    `n_eff` says how many independent rows each group is worth.
 
     >>> coverage_by_group([1, 5, 1], [[0, 2]] * 3, ["a", "a", "b"]).round(2)
            n  coverage  lower  upper  mean_size
@@ -100,20 +106,25 @@ def coverage_by_group(y: Any, predictions: Any, groups: Any, classes: Any = None
     """
     import pandas as pd
 
-    require_aligned(y=y, predictions=predictions, groups=groups)
+    require_aligned(
+        y=y, predictions=predictions, groups=groups, units=getattr(units, "times", units)
+    )
     hits, (codes, labels) = covered(y, predictions, classes), group_codes(groups, "groups")
     if hits.ndim > 1:
         raise InputError(f"Pass one alpha at a time, not {hits.shape[1]}.", field="predictions")
     require_same_length(y=hits, groups=codes)
     n, successes = np.bincount(codes), np.bincount(codes, hits)
-    lower, upper = clopper_pearson(successes, n)
+    effects = design_effects(hits, codes, units)
+    lower, upper = clopper_pearson(successes / effects, n / effects)
     size = np.bincount(codes, sizes_of(predictions, classes)) / n
     columns = {"n": n, "coverage": successes / n, "lower": lower, "upper": upper, "mean_size": size}
+    if effects.max() > 1 or not (units is None or isinstance(units, str)):
+        columns["n_eff"] = n / effects
     return pd.DataFrame(columns, index=pd.Index(labels, name="group", tupleize_cols=False))
 
 
 def coverage_by_size(
-    y: Any, predictions: Any, classes: Any = None, bins: int = 5
+    y: Any, predictions: Any, classes: Any = None, bins: int = 5, *, units: Any = None
 ) -> "pd.DataFrame":
     """`coverage_by_group` for each set size, or for `bins` equally full ranges of width.
 
@@ -125,15 +136,8 @@ def coverage_by_size(
         # Widths that differ by rounding alone belong together.
         sizes = tops[np.searchsorted(tops * (1 + 1e-9), sizes)]
     return coverage_by_group(
-        y, predictions, sizes.reshape(len(sizes), -1)[:, 0], classes
+        y, predictions, sizes.reshape(len(sizes), -1)[:, 0], classes, units=units
     ).rename_axis("size")
-
-
-def clopper_pearson(successes: Any, trials: Any, confidence: float = 0.95) -> tuple[Any, Any]:
-    """The exact two-sided interval for a binomial share."""
-    tail, failures = (1 - as_fraction(confidence, "confidence")) / 2, trials - successes
-    lower = beta_ppf(successes, failures + 1, tail)
-    return lower[()], beta_ppf(successes + 1, failures, 1 - tail)[()]
 
 
 def as_predictions(predictions: Any, classes: Any = None) -> NDArray[Any]:

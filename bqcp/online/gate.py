@@ -5,9 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bqcp.evaluation.metrics import clopper_pearson
+from bqcp.evaluation.shares import clopper_pearson
 from bqcp.inputs.arrays import Bools, as_vector, require
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
+from bqcp.posterior.dependence.design_effect import design_effect
 from bqcp.posterior.levels import as_fraction
 
 
@@ -16,6 +18,7 @@ class GateResult:
     """A verdict and the figures behind it. It equals its `verdict`, and is true only for "pass".
 
     `lower` and `upper` are one-sided Clopper-Pearson bounds on true coverage, each at `confidence`.
+    They count `design_effect` outcomes as one, and are approximate if that is above 1.
     """
 
     covered: int
@@ -24,6 +27,7 @@ class GateResult:
     upper: float
     minimum: float
     confidence: float
+    design_effect: float = 1.0
 
     @property
     def coverage(self) -> float:
@@ -37,7 +41,9 @@ class GateResult:
         return "fail" if self.upper < self.minimum else "undecided"
 
     def __eq__(self, other: object) -> bool:
-        return vars(self) == vars(other) if isinstance(other, GateResult) else self.verdict == other
+        if isinstance(other, str):
+            return self.verdict == other
+        return vars(self) == getattr(other, "__dict__", None)
 
     def __hash__(self) -> int:
         return hash(self.verdict)
@@ -55,10 +61,12 @@ class GateResult:
             "fail": f"coverage is at most {upper}, which is below {minimum}",
             "undecided": f"the bounds {lower} and {upper} lie on either side of {minimum}",
         }[self.verdict]
+        worth = round(self.n / self.design_effect)
+        allowance = f" Being dependent, they count as about {worth:,}." if worth < self.n else ""
         return (
             f"{self.verdict}: {self.covered:,} of {self.n:,} outcomes were covered "
             f"({self.coverage:.1%}); at {100 * self.confidence:.10g}% confidence, {finding}."
-        )
+        ) + allowance
 
     def _apart(self, bound: float) -> str:
         """`bound` with enough digits to show which side of the minimum it is on."""
@@ -66,12 +74,17 @@ class GateResult:
         return f"{bound:.{next((d for d in range(1, 8) if gap > 10.0 ** -(d + 2)), 8)}%}"
 
 
-def coverage_gate(hits: Any, minimum: float = 0.88, confidence: float = 0.95) -> GateResult:
-    """Decide from independent outcomes whether true coverage is at least `minimum`.
+def coverage_gate(
+    hits: Any, minimum: float = 0.88, confidence: float = 0.95, *, units: Any = None
+) -> GateResult:
+    """Decide from outcomes whether true coverage is at least `minimum`.
 
     `hits` says for each row whether it was covered, as `covered` returns it. A wrong "pass" and a
     wrong "fail" each have probability at most ``1 - confidence``. That holds for one look: to watch
     a stream, use `CoverageMonitor.drifted`.
+
+    `units` says which rows hang together: a label for each row, `Serial` or "independent". With
+    None the row order is tested. For dependent rows the probabilities are approximate.
 
     >>> gate = coverage_gate([True] * 920 + [False] * 80, minimum=0.88)
     >>> gate == "pass"
@@ -80,10 +93,11 @@ def coverage_gate(hits: Any, minimum: float = 0.88, confidence: float = 0.95) ->
     pass: 920 of 1,000 outcomes were covered (92.0%); at 95% confidence, coverage is at least
     90.4%, which meets the minimum of 88%.
     """
-    return judge(as_hits(hits), minimum, confidence)
+    require_aligned(hits=hits, units=getattr(units, "times", units))
+    return judge(as_hits(hits), minimum, confidence, units)
 
 
-def judge(hits: Bools, minimum: float, confidence: float) -> GateResult:
+def judge(hits: Bools, minimum: float, confidence: float, units: Any) -> GateResult:
     """The gate on outcomes that are already checked. There may be none."""
     minimum, confidence = as_fraction(minimum, "minimum"), as_fraction(confidence, "confidence")
     if confidence <= 0.5:
@@ -93,9 +107,10 @@ def judge(hits: Bools, minimum: float, confidence: float) -> GateResult:
             "Try 0.95.",
             field="confidence",
         )
-    covered = int(np.count_nonzero(hits))
-    lower, upper = clopper_pearson(covered, len(hits), 2 * confidence - 1)
-    return GateResult(covered, len(hits), float(lower), float(upper), minimum, confidence)
+    covered, n = int(np.count_nonzero(hits)), len(hits)
+    effect = design_effect(hits, units) if n else 1.0
+    lower, upper = clopper_pearson(covered / effect, n / effect, 2 * confidence - 1)
+    return GateResult(covered, n, float(lower), float(upper), minimum, confidence, effect)
 
 
 def as_hits(hits: Any) -> Bools:

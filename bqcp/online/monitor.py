@@ -18,14 +18,19 @@ from bqcp.inputs.arrays import (
     require_same_length,
     row_blocks,
 )
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.online.alarm import DriftAlarm
+from bqcp.online.bursts import USUAL_BURST, BlockCutter
 from bqcp.online.gate import GateResult, as_hits, judge
+from bqcp.online.locking import Locked
 from bqcp.online.window import RollingWindow
+from bqcp.posterior.dependence.serial import Serial
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.distributions.predictive import PredictiveLaw
 from bqcp.posterior.levels import as_fraction
+from bqcp.posterior.numerics.beta import beta_with_moments
 from bqcp.storage.archive import read_archive, write_archive
 
 if TYPE_CHECKING:
@@ -42,8 +47,10 @@ class Recalibration(NamedTuple):
     law: CoverageLaw
 
 
-class CoverageMonitor:
+class CoverageMonitor(Locked):
     """Watches whether outcomes are covered as often as a calibration set promised.
+
+    Several threads may use one monitor.
 
     Parameters
     ----------
@@ -54,7 +61,11 @@ class CoverageMonitor:
         alarm does not depend on it.
     false_alarm : float
         Without drift, `drifted` ever becomes true with at most this probability, over calibration
-        sets and endless streams. It holds with tied scores; with an approximate law, approximately.
+        sets and endless streams. That is proved for an exact law, ties included, and ``burst=1``.
+    burst : int
+        How many outcomes in a row may hang together. The alarm judges blocks of so many, and
+        lengthens them if it sees longer bursts of misses. For a panel, pass the rows of one time.
+        With 1, outcomes are taken as independent, and a sharp fall is caught much sooner.
 
     Attributes
     ----------
@@ -76,10 +87,17 @@ class CoverageMonitor:
     """
 
     def __init__(
-        self, law: CoverageLaw | AverageLaw, window: int = 500, false_alarm: float = 0.01
+        self,
+        law: CoverageLaw | AverageLaw,
+        window: int = 500,
+        false_alarm: float = 0.01,
+        *,
+        burst: int = USUAL_BURST,
     ) -> None:
-        self._window = RollingWindow(as_count(window, "window"))
-        self._watch(law, as_fraction(false_alarm, "false_alarm"))
+        self._window, self.law = RollingWindow(as_count(window, "window")), _one_beta(law)
+        cutter = None if (width := as_count(burst, "burst")) == 1 else BlockCutter(width)
+        share = as_fraction(false_alarm, "false_alarm")
+        self._alarm = DriftAlarm(self.law.a, self.law.b, share, cutter)
         self.alarms: deque[int] = deque(maxlen=EVENTS_KEPT)
         self.recalibrations: deque[Recalibration] = deque(maxlen=EVENTS_KEPT)
 
@@ -90,15 +108,31 @@ class CoverageMonitor:
         """
         if is_empty(hits):
             return self
+        require_aligned(hits=hits, sizes=sizes)
         hits, sizes = as_outcomes(hits, sizes)
-        for rows in row_blocks(len(hits), cells=max(2**17, self.window)):
-            self.record(hits[rows], None if sizes is None else sizes[rows])
+        with self._lock:
+            for rows in row_blocks(len(hits), cells=max(2**17, self.window)):
+                self.record(hits[rows], None if sizes is None else sizes[rows])
         return self
+
+    def record(self, hits: Bools, sizes: Floats | None, current: Bools | None = None) -> None:
+        """`update` for arrays that need no checks.
+
+        `current` marks the outcomes served under this calibration, which alone may accuse it.
+        """
+        with self._lock:
+            position = self._alarm.update(hits if current is None else hits[current])
+            if position is not None:
+                position = position if current is None else int(np.flatnonzero(current)[position])
+                self.alarms.append(self.seen + position + 1)
+            self._window.extend(hits, sizes, self.law.a, self.law.b)
 
     def restart(self, law: CoverageLaw | AverageLaw, reason: str = "manual") -> Self:
         """Record a recalibration, and start a new alarm against its `law`. The window rolls on."""
-        self._watch(law, self.false_alarm)
-        self.recalibrations.append(Recalibration(self.seen, str(reason), self.law))
+        with self._lock:
+            self.law = _one_beta(law)
+            self._alarm = self._alarm.restarted(self.law.a, self.law.b)
+            self.recalibrations.append(Recalibration(self.seen, str(reason), self.law))
         return self
 
     # The alarm
@@ -117,6 +151,12 @@ class CoverageMonitor:
     def false_alarm(self) -> float:
         return self._alarm.false_alarm
 
+    @property
+    def burst(self) -> int:
+        """How many outcomes the alarm now judges as one block."""
+        cutter = self._alarm.cutter
+        return 1 if cutter is None else cutter.width * cutter.block_bins
+
     # The window
 
     @property
@@ -131,23 +171,31 @@ class CoverageMonitor:
     @property
     def coverage(self) -> float:
         """The covered share of the window; NaN before the first outcome."""
-        return self._window.coverage
+        with self._lock:
+            return self._window.coverage
 
     @property
     def mean_size(self) -> float:
         """The mean of the sizes given for the window; NaN if none were."""
-        return self._window.mean_size
+        with self._lock:
+            return self._window.mean_size
 
     def band(self, prob: float = 0.95) -> tuple[float, float]:
         """The central Beta-binomial range in which `coverage` lies with probability `prob`.
 
-        It holds for each look by itself, so a long stream leaves it now and then without drift.
+        It holds for each look by itself, so a long stream leaves it now and then without drift. It
+        is wider once misses are seen to come in bursts.
         """
-        return self._band(self.law.a, self.law.b, min(max(self.seen, 1), self.window), prob)
+        with self._lock:
+            outcomes = min(max(self.seen, 1), self.window)
+            return _band(self.law.a, self.law.b, round(outcomes / self._alarm.design_effect), prob)
 
     def gate(self, minimum: float = 0.88, confidence: float = 0.95) -> GateResult:
         """`coverage_gate` on the window. It holds for one look; for repeated ones use `drifted`."""
-        return judge(self._window.hits, minimum, confidence)
+        units = Serial() if self._alarm.design_effect > 1 else None
+        return judge(
+            self._window.hits, minimum, confidence, "independent" if self.burst == 1 else units
+        )
 
     def history(self, prob: float = 0.95) -> "pd.DataFrame":
         """Rolling coverage, its band and the mean size, by the number of outcomes seen.
@@ -156,11 +204,13 @@ class CoverageMonitor:
         """
         import pandas as pd
 
-        rows, band = self._window.trace.tolist(), cache(self._band)
-        if self.seen % self._window.stride:
-            rows.append([self.seen, self.coverage, self.mean_size, self.law.a, self.law.b])
+        with self._lock:
+            rows, effect = self._window.trace.tolist(), self._alarm.design_effect
+            if self.seen % self._window.stride:
+                rows.append([self.seen, self.coverage, self.mean_size, self.law.a, self.law.b])
+        band = cache(_band)
         table = [
-            (coverage, *band(a, b, min(int(seen), self.window), prob), size)
+            (coverage, *band(a, b, round(min(seen, self.window) / effect), prob), size)
             for seen, coverage, size, a, b in rows
         ]
         index = pd.Index([int(row[0]) for row in rows], dtype=np.int64, name="outcomes")
@@ -170,12 +220,35 @@ class CoverageMonitor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state, atomically and without pickle."""
-        write_archive(path, "coverage monitor", self._state())
+        write_archive(path, "coverage monitor", self.state())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A monitor that goes on exactly as the saved one would have."""
-        return cls._from_state(read_archive(path, "coverage monitor"))
+        return cls.from_state(read_archive(path, "coverage monitor"))
+
+    def state(self) -> dict[str, Any]:
+        """A copy of all that it holds, as plain data."""
+        with self._lock:
+            return {
+                "kind": self.law.kind,
+                "alarm": asdict(self._alarm),
+                "window": asdict(self._window),
+                "alarms": list(self.alarms),
+                "recalibrations": [
+                    [at, why, *astuple(law)] for at, why, law in self.recalibrations
+                ],
+            }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        alarm = DriftAlarm.from_state(state["alarm"])
+        monitor = cls(CoverageLaw(alarm.a, alarm.b, state["kind"]))
+        vars(monitor).update(_alarm=alarm, _window=RollingWindow(**state["window"]))
+        monitor.alarms.extend(state["alarms"])
+        for at, reason, *law in state["recalibrations"]:
+            monitor.recalibrations.append(Recalibration(at, reason, CoverageLaw(*law)))
+        return monitor
 
     def __repr__(self) -> str:
         return (
@@ -183,76 +256,43 @@ class CoverageMonitor:
             f"drifted={self.drifted})"
         )
 
-    def _watch(self, law: CoverageLaw | AverageLaw, false_alarm: float) -> None:
-        beta = as_beta(law)
-        if np.size(beta.a) != 1:
-            raise InputError(
-                f"law must be one coverage law, not a batch of shape {np.shape(beta.a)}.",
-                "Pass one alpha; for groups or classes, use GroupMonitor.",
-                field="law",
-            )
-        self.law = CoverageLaw(float(np.sum(beta.a)), float(np.sum(beta.b)), beta.kind)
-        self._alarm = DriftAlarm(self.law.a, self.law.b, false_alarm)
 
-    def record(self, hits: Bools, sizes: Floats | None, current: Bools | None = None) -> None:
-        """`current` marks the outcomes served under this calibration, which alone may accuse it."""
-        position = self._alarm.update(hits if current is None else hits[current])
-        if position is not None:
-            position = position if current is None else int(np.flatnonzero(current)[position])
-            self.alarms.append(self.seen + position + 1)
-        self._window.extend(hits, sizes, self.law.a, self.law.b)
+def _band(a: float, b: float, outcomes: int, prob: float) -> tuple[float, float]:
+    tail = (1 - as_fraction(prob, "prob")) / 2
+    lower, upper = PredictiveLaw(CoverageLaw(a, b), max(outcomes, 1)).ppf([tail, 1 - tail])
+    return float(lower), float(upper)
 
-    @staticmethod
-    def _band(a: float, b: float, outcomes: int, prob: float) -> tuple[float, float]:
-        tail = (1 - as_fraction(prob, "prob")) / 2
-        lower, upper = PredictiveLaw(CoverageLaw(a, b), outcomes).ppf([tail, 1 - tail])
-        return float(lower), float(upper)
 
-    def _state(self) -> dict[str, Any]:
-        return {
-            "kind": self.law.kind,
-            "alarm": asdict(self._alarm),
-            "window": asdict(self._window),
-            "alarms": list(self.alarms),
-            "recalibrations": [[at, why, *astuple(law)] for at, why, law in self.recalibrations],
-        }
-
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
-        alarm = DriftAlarm(**state["alarm"])
-        monitor = cls(CoverageLaw(alarm.a, alarm.b, state["kind"]))
-        monitor._alarm, monitor._window = alarm, RollingWindow(**state["window"])
-        monitor.alarms.extend(state["alarms"])
-        for at, reason, *law in state["recalibrations"]:
-            monitor.recalibrations.append(Recalibration(at, reason, CoverageLaw(*law)))
-        return monitor
+def _one_beta(law: Any) -> CoverageLaw:
+    beta = as_beta(law)
+    if np.size(beta.a) != 1:
+        raise InputError(
+            f"law must be one coverage law, not a batch of shape {np.shape(beta.a)}.",
+            "Pass one alpha; for groups or classes, use GroupMonitor.",
+            field="law",
+        )
+    return CoverageLaw(float(np.sum(beta.a)), float(np.sum(beta.b)), beta.kind)
 
 
 def as_beta(law: Any) -> CoverageLaw:
-    """A Beta coverage law. The scaled law gives way to the Beta with its mean and variance."""
-    if isinstance(law, AverageLaw):
-        if law.quantity == "risk":
-            raise InputError(
-                "law is that of a risk.",
-                "A monitor watches coverage: hits and misses.",
-                field="law",
-            )
-        mean, variance = law.mean(), law.std() ** 2
-        total = np.where(variance > 0, mean * (1 - mean) / np.where(variance, variance, 1) - 1, 1)
-        return CoverageLaw(total * mean, total * (1 - mean), "approximate")
-    if not isinstance(law, CoverageLaw):
+    """A Beta coverage law. One without shapes gives way to the Beta with its mean and variance."""
+    if not hasattr(law, "hdi"):
         raise InputError(
             f"law must be a coverage law, not a {type(law).__name__}.",
             "Pass posterior.coverage(alpha), or predictor.posterior().coverage(alpha).",
             field="law",
         )
-    if not np.all(
-        (np.minimum(law.a, law.b) >= 0) & np.isfinite(law.a + law.b) & (law.a + law.b > 0)
-    ):
+    if getattr(law, "quantity", None) == "risk":
+        remedy = "A monitor watches coverage: hits and misses."
+        raise InputError("law is that of a risk.", remedy, field="law")
+    if not hasattr(law, "a"):
+        return CoverageLaw(*beta_with_moments(law.mean(), law.std() ** 2), "approximate")
+    total = law.a + law.b
+    if not np.all((np.minimum(law.a, law.b) >= 0) & np.isfinite(total) & (total > 0)):
         raise InputError(
             f"law must have finite shapes of at least 0, and not both 0: {law}.", field="law"
         )
-    return law
+    return CoverageLaw(law.a, law.b, law.kind)
 
 
 def is_empty(*batch: Any) -> bool:

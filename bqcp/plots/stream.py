@@ -1,5 +1,7 @@
 """Coverage in service, outcome by outcome."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
@@ -16,8 +18,8 @@ def coverage_stream(
 
     For a `GroupMonitor`, pass one group's: ``monitors["north"]``.
     """
-    monitor = source.monitor if isinstance(source, OnlineConformal) else source
-    if not isinstance(monitor, CoverageMonitor):
+    monitor: Any = getattr(source, "monitor", source)
+    if not hasattr(monitor, "history"):
         raise InputError(
             "source must be a CoverageMonitor or an OnlineConformal, not a "
             f"{type(source).__name__}.",

@@ -111,3 +111,23 @@ def test_the_interval_of_a_share_at_a_shape_of_one_thousand():
     table = bqcp.coverage_by_group([0] * 9100 + [9] * 999, [[0, 1]] * 10099, ["all"] * 10099)
     assert stats.binom.sf(9099, 10099, table.lower["all"]) == pytest.approx(0.025)
     assert stats.binom.cdf(9100, 10099, table.upper["all"]) == pytest.approx(0.025)
+
+
+@pytest.mark.parametrize("stated", ["labels", "series", "nothing"])
+def test_intervals_by_group_hold_for_rows_in_units(rng, stated):
+    person = np.repeat(np.arange(160), 10)
+    units = {"labels": person, "series": bqcp.Serial(person), "nothing": None}[stated]
+    intervals, inside = np.tile([-np.inf, stats.norm.ppf(0.9)], (1600, 1)), np.zeros(2)
+    for _ in range(60):
+        y = 0.9 * rng.normal(size=160)[person] + np.sqrt(0.19) * rng.normal(size=1600)
+        for place, one in enumerate([units, "independent"]):
+            table = bqcp.coverage_by_group(y, intervals, person % 2, units=one)
+            inside[place] += ((table.lower < 0.9) & (table.upper > 0.9)).sum() / 120
+    assert inside[0] > 0.95 - 2 * 0.02 > 0.8 > inside[1]  # standard errors
+
+
+def test_each_group_has_its_own_design_effect(rng):
+    y = np.append(np.tile(rng.normal(size=500), 4), rng.normal(size=300))
+    person = np.append(np.tile(np.arange(500), 4), 500 + np.arange(300))
+    table = bqcp.coverage_by_group(y, [[-1.5, 1.5]] * 2300, person >= 500, units=person)
+    assert table.n_eff.tolist() == pytest.approx([500, 300])

@@ -17,7 +17,7 @@ def unspent(t):
 def wealth_after(hits, a, b):
     alarm = DriftAlarm(a, b, 1e-30)
     alarm.update(np.array(hits))
-    return alarm.wealth.mean()
+    return np.exp(alarm.log_growth + alarm.log_staked).mean()
 
 
 def test_wealth_is_a_sum_of_likelihood_ratios_over_change_times_and_sizes(rng):
@@ -59,7 +59,7 @@ def test_evidence_is_the_wealth_over_the_boundary(rng):
     alarm.update(hits)
     a, b = 46 + hits.sum(), 5 + (~hits).sum()
     boundary = alarm._height * np.sqrt(a * b / (2 * np.pi * (a + b)))
-    assert alarm.evidence == pytest.approx(alarm.wealth.mean() / boundary)
+    assert alarm.evidence == pytest.approx(wealth_after(hits, 46, 5) / boundary)
 
 
 @pytest.mark.parametrize("values", [None, 40, 7])
@@ -68,7 +68,7 @@ def test_false_alarms_over_fresh_calibration_sets(rng, n, values):
     runs, raised = 150, 0
     for scores in rng.random((runs, n)):
         post = Posterior(np.ceil(values * scores) / values if values else scores)
-        monitor = CoverageMonitor(post.coverage(0.1), false_alarm=0.2)
+        monitor = CoverageMonitor(post.coverage(0.1), false_alarm=0.2, burst=1)
         raised += monitor.update(rng.random(3000) <= post.threshold(0.1)).drifted
     assert raised / runs <= 0.2  # no allowance: the true share is over 3 standard errors lower
 
@@ -79,25 +79,28 @@ def test_no_alarm_for_high_or_rising_coverage(rng, rates):
         assert not CoverageMonitor(LAW).update(rng.random(10_000) < np.repeat(rates, 5000)).drifted
 
 
+@pytest.mark.parametrize(("burst", "patience"), [(1, 1), (16, 2)])
 @pytest.mark.parametrize(
     ("before", "after", "limit"),
     [(0.9, 700, 200), (0.9, 0, 200), (0.999, 5000, 200), (0.9, 100_000, 300)],
 )
-def test_a_fall_is_caught_early_and_late(rng, before, after, limit):
+def test_a_fall_is_caught_early_and_late(rng, before, after, limit, burst, patience):
+    limit *= patience
     caught = 0
     for _ in range(40):
         hits = rng.random(after + limit) < np.repeat([before, 0.75], [after, limit])
-        alarms = CoverageMonitor(LAW, false_alarm=0.05).update(hits).alarms
+        alarms = CoverageMonitor(LAW, false_alarm=0.05, burst=burst).update(hits).alarms
         caught += any(at > after for at in alarms)
     assert caught > 20  # the median delay is within the limit, by over 2.5 standard errors
 
 
-def test_a_collapse_does_not_overflow_and_the_alarm_stays(rng):
-    monitor = CoverageMonitor(LAW).update(np.zeros(50_000, bool))
+@pytest.mark.parametrize(("burst", "delay"), [(1, 10), (16, 200)])
+def test_a_collapse_does_not_overflow_and_the_alarm_stays(burst, delay):
+    monitor = CoverageMonitor(LAW, burst=burst).update(np.zeros(50_000, bool))
     assert 1 <= monitor.evidence < 25
     assert monitor.update(np.ones(50_000, bool)).drifted
     assert len(monitor.alarms) == 1
-    assert monitor.alarms[0] < 10
+    assert monitor.alarms[0] < delay
 
 
 def test_certain_laws():

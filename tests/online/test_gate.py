@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bqcp import coverage_gate
+from bqcp import Serial, coverage_gate
 
 
 def outcomes(covered, n):
@@ -66,3 +66,36 @@ def test_containers(wrap):
 def test_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         coverage_gate(*arguments)
+
+
+def test_a_shape_of_exactly_1000():
+    gate = coverage_gate(outcomes(9100, 10_099))
+    assert stats.binom.sf(9099, 10_099, gate.lower) == pytest.approx(0.05)
+    assert round(gate.lower, 3) == 0.896
+
+
+@pytest.mark.parametrize("stated", ["labels", "series", "nothing"])
+def test_wrong_passes_with_rows_in_units(rng, stated):
+    labels, runs = np.repeat(np.arange(100), 12), 300
+    units = {"labels": labels, "series": Serial(labels), "nothing": None}[stated]
+    passes = np.zeros(2)
+    for _ in range(runs):
+        errors = 0.9 * rng.normal(size=100)[labels] + np.sqrt(0.19) * rng.normal(size=1200)
+        hits = errors < stats.norm.ppf(0.88)
+        passes += [bool(coverage_gate(hits, units=one)) for one in (units, "independent")]
+    assert passes[0] / runs < 0.05 + 2 * 0.0126 < 0.15 < passes[1] / runs  # standard errors
+
+
+def test_copies_add_nothing(rng):
+    hits = rng.random(2000) < 0.9
+    once = coverage_gate(hits)
+    copied = coverage_gate(np.tile(hits, 3), units=np.tile(np.arange(2000), 3))
+    assert (copied.lower, copied.design_effect) == pytest.approx((once.lower, 3))
+    assert str(copied).endswith("Being dependent, they count as about 2,000.")
+    assert "dependent" not in str(once)
+
+
+@pytest.mark.parametrize("wrap", [pd.Series.copy, Serial])
+def test_units_in_another_order_are_refused(wrap):
+    with pytest.raises(ValueError, match="another order"):
+        coverage_gate(pd.Series([True, False, True]), units=wrap(pd.Series([1, 1, 2])[::-1]))

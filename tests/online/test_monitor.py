@@ -1,4 +1,5 @@
 import copy
+import datetime as dt
 import pickle
 from pathlib import Path
 
@@ -17,26 +18,33 @@ FORMAT_1 = Path(__file__).with_name("monitor-format-1.bqcp")
 
 
 def assert_same(one, other):
-    np.testing.assert_equal(one._state(), other._state())
+    np.testing.assert_equal(one.state(), other.state())
 
 
 def falling(rng, n):
     return rng.random(n) < np.linspace(1, 0.4, n), rng.exponential(size=n)
 
 
-def fixture_monitor():
-    monitor = CoverageMonitor(LAW, window=50).update(np.arange(100) % 2, np.arange(100))
+def fixture_monitor(burst=1):
+    monitor = CoverageMonitor(LAW, window=50, burst=burst).update(
+        np.arange(100) % 2, np.arange(100)
+    )
     return monitor.restart(CoverageLaw(46, 5, "at least"), "alarm").update(np.arange(30) % 4 > 0)
 
 
-@given(st.lists(st.integers(1, 4999), unique=True, max_size=8), st.sampled_from([1, 7, 60, 9000]))
-def test_batches_change_nothing(cuts, window):
+@given(
+    st.lists(st.integers(1, 4999), unique=True, max_size=8),
+    st.sampled_from([1, 7, 60, 9000]),
+    st.sampled_from([1, 5, 16]),
+)
+def test_batches_change_nothing(cuts, window, burst):
     hits, sizes = falling(np.random.default_rng(window), 5000)
-    parts = CoverageMonitor(LAW, window)
+    hits[200:230] = False
+    parts = CoverageMonitor(LAW, window, burst=burst)
     for rows in np.split(np.arange(5000), sorted(cuts)):
         parts.update(hits[rows], sizes[rows])
     assert parts.drifted
-    assert_same(parts, CoverageMonitor(LAW, window).update(hits, sizes))
+    assert_same(parts, CoverageMonitor(LAW, window, burst=burst).update(hits, sizes))
 
 
 def test_single_outcomes_give_the_batch_to_the_last_bit(rng):
@@ -92,8 +100,9 @@ def test_the_scaled_law_becomes_a_beta_with_its_moments(rng):
     assert beta.kind == "approximate"
 
 
-def test_saved_and_copied_monitors_go_on_as_the_original(tmp_path):
-    monitor = fixture_monitor()
+@pytest.mark.parametrize("burst", [1, 16])
+def test_saved_and_copied_monitors_go_on_as_the_original(tmp_path, burst):
+    monitor = fixture_monitor(burst)
     monitor.save(tmp_path / "m.bqcp")
     others = [CoverageMonitor.load(tmp_path / "m.bqcp"), pickle.loads(pickle.dumps(monitor))]
     others.append(copy.deepcopy(monitor))
@@ -171,3 +180,44 @@ def test_an_empty_batch_changes_nothing():
     assert online.monitor.update([], []).seen == 0
     monitors = bqcp.GroupMonitor(bqcp.Posterior.by_group(range(50), ["a"] * 50))
     assert monitors.update([], [])["a"].seen == 0
+
+
+def test_four_threads_lose_no_outcome(in_threads):
+    monitor = CoverageMonitor(LAW, 50)
+    monitors = GroupMonitor(Posterior.by_group(range(600), ["a", "b"] * 300), window=50)
+
+    def work(_):
+        for turn in range(200):
+            monitor.update([True] * 7, [2.0] * 7)
+            monitors.update([True] * 3, ["a", "b", "a"])
+            assert (monitor.coverage, monitor.mean_size) == (1, 2)
+            if turn % 20 == 0:
+                assert pickle.loads(pickle.dumps(monitor)).seen % 7 == 0
+                copied = copy.deepcopy(monitors)
+                assert copied["a"].seen == 2 * copied["b"].seen
+
+    in_threads(work)
+    assert_same(monitor, CoverageMonitor(LAW, 50).update([True] * 5600, [2.0] * 5600))
+    assert [one.seen for one in monitors.values()] == [1600, 800]
+
+
+def test_groups_of_several_keys_and_dates_of_any_library():
+    days = pd.to_datetime(["2025-01-01", "2025-01-02"] * 100)
+    keys = pd.DataFrame({"shop": ["a"] * 200, "day": days})
+    monitors = GroupMonitor(Posterior.by_group(range(200), keys))
+    monitors.update([1, 0, 1], keys[:3]).update(True, ("a", dt.date(2025, 1, 2)))
+    assert monitors["a", dt.date(2025, 1, 2)].coverage == 0.5
+    assert ("b", dt.date(2025, 1, 2)) not in monitors
+
+
+def test_shuffled_and_masked_arguments_are_refused():
+    monitors = GroupMonitor(Posterior.by_group(range(600), [1, 2] * 300))
+    hits, other = pd.Series([True, False]), pd.Series([1, 2])[::-1]
+    for update in (monitors.update, monitors[1].update):
+        with pytest.raises(bqcp.InputError, match="another order"):
+            update(hits, other)
+        with pytest.raises(bqcp.InputError, match="is missing in row 1"):
+            update(hits, np.ma.array([1, 2], mask=[0, 1]))
+        with pytest.raises(bqcp.InputError, match="hits is missing in row 1"):
+            update(np.ma.array([True, True], mask=[0, 1]), [1, 2])
+    assert monitors[1].seen == 0

@@ -125,8 +125,8 @@ def test_sets_recalibrate_too(rng, settings):
 
 
 def test_after_an_alarm_only_later_rows_calibrate(rng):
-    online, y = OnlineConformal(regressor(), recalibrate="alarm"), rng.uniform(0, 300, 400)
-    serve(online, np.zeros(400), y, 37)
+    online, y = OnlineConformal(regressor(), recalibrate="alarm"), rng.uniform(0, 300, 600)
+    serve(online, np.zeros(600), y, 37)
     (alarm,), (event,) = online.monitor.alarms, online.monitor.recalibrations
     assert event[:2] == (alarm + 99, "alarm")
     np.testing.assert_array_equal(online.predictor.scores_, y[alarm : alarm + 99])
@@ -136,13 +136,13 @@ def test_after_an_alarm_only_later_rows_calibrate(rng):
 @pytest.mark.parametrize("settings", [{"recalibrate": "alarm"}, {"recalibrate": 40, "step": 0.002}])
 def test_a_batch_of_labels_equals_single_labels(rng, settings):
     batch = OnlineConformal(regressor(), calibration_size=30, **settings)
-    tickets = rng.permutation(batch.predict(np.zeros(400)).tickets)
-    single, y = pickle.loads(pickle.dumps(batch)), rng.uniform(0, 200, 400)
+    tickets = rng.permutation(batch.predict(np.zeros(490)).tickets)
+    single, y = pickle.loads(pickle.dumps(batch)), rng.uniform(0, 400, 490)
     hits = [single.observe(*row)[0] for row in zip(tickets, y, strict=True)]
     assert batch.observe(tickets, y).tolist() == hits
     assert batch.monitor.recalibrations
     assert batch.level == single.level
-    np.testing.assert_equal(batch.monitor._state(), single.monitor._state())
+    np.testing.assert_equal(batch.monitor.state(), single.monitor.state())
     np.testing.assert_equal(batch.predictor.scores_, single.predictor.scores_)
 
 
