@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from bqcp.calibration.evidence import Evidence
+from bqcp.calibration.kept import KeptRows
 from bqcp.calibration.level import MapLevel
 from bqcp.calibration.parallel import run_tasks
 from bqcp.calibration.question import Columns, Question
@@ -38,6 +39,8 @@ class Calibration:
         Each row's position in time, if an index of dates showed that it is not the row order.
     classes
         The labels that the context stands for, under a weighting by label.
+    kept
+        A sample of the rows' predictions, outcomes and features, for reports to check.
     """
 
     evidence: Evidence
@@ -48,6 +51,7 @@ class Calibration:
     layout: Layout = field(default_factory=Layout)
     steps: Ints | None = None
     classes: tuple[Any, ...] = ()
+    kept: KeptRows | None = field(default=None, kw_only=True)
     weigher: Weigher = field(init=False)
 
     def __post_init__(self) -> None:
@@ -114,12 +118,12 @@ class Calibration:
 
     def renewed(self, evidence: Evidence, context: Context | None) -> Self:
         """Other rows, oldest first, under the same settings."""
-        return replace(self, evidence=evidence, context=context, steps=None)
+        return replace(self, evidence=evidence, context=context, steps=None, kept=None)
 
     def state(self) -> dict[str, Any]:
         """All but the weighting and the law, which are a predictor's parameters."""
-        kept = ("evidence", "context", "seed", "steps", "classes")
-        return {name: getattr(self, name) for name in kept} | {"layout": astuple(self.layout)}
+        saved = ("evidence", "context", "seed", "steps", "classes", "kept")
+        return {name: getattr(self, name) for name in saved} | {"layout": astuple(self.layout)}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], weighting: Weighting, law: str) -> Self:

@@ -17,6 +17,7 @@ from bqcp.inputs.hashing import data_seed
 from bqcp.posterior.levels import as_alphas, as_confidence
 from bqcp.predictors.estimator import Estimator
 from bqcp.predictors.frames import as_objects, prediction_frame
+from bqcp.predictors.keeping import kept_rows
 from bqcp.storage.objects import Stored
 from bqcp.weighting.base import Context
 from bqcp.weighting.choice import as_weighting
@@ -108,6 +109,14 @@ class Predictor(Estimator, Stored, ABC):
         """The size of each set, if sets have one."""
         return None
 
+    def point_predictions(self, outputs: NDArray[Any]) -> Floats | None:
+        """The model's estimate of each y, if that is a number. Reports set the two side by side."""
+        return None
+
+    def class_probabilities(self, outputs: NDArray[Any]) -> NDArray[Any] | None:
+        """For reports: each class's probability, (m, K), in the order of `label_codes`."""
+        return None
+
     def columns(self, outputs: NDArray[Any], sets: NDArray[Any]) -> Columns:
         """The leading columns of `predict_frame`, each (m,)."""
         sizes = self.sizes(sets)
@@ -161,6 +170,7 @@ class Predictor(Estimator, Stored, ABC):
             Layout.of(context),
             _steps_in_time(X, y),
             classes,
+            kept=kept_rows(fresh, X, outputs, y),
         )
         vars(self).update(vars(fresh))
         return self

@@ -139,6 +139,9 @@ class ConformalClassifier(Predictor):
     def sizes(self, sets: Bools) -> Ints:
         return np.asarray(np.count_nonzero(sets, axis=1))
 
+    def class_probabilities(self, outputs: NDArray[Any]) -> NDArray[Any]:
+        return outputs
+
     def columns(self, outputs: NDArray[Any], sets: Bools) -> Columns:
         lists = label_sets(sets[..., None], self.classes_)[:, 0]
         return {"prediction": self._top_labels(outputs), "set": lists, "size": self.sizes(sets)}

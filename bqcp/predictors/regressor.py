@@ -101,6 +101,9 @@ class ConformalRegressor(Predictor):
     def sizes(self, sets: Floats) -> Floats:
         return sets[:, 1] - sets[:, 0]
 
+    def point_predictions(self, outputs: Floats) -> Floats:
+        return as_score(self.score).point(outputs)
+
     def columns(self, outputs: Floats, sets: Floats) -> Columns:
         point = as_score(self.score).point(outputs)
         return {"prediction": point, "lower": sets[:, 0], "upper": sets[:, 1]}

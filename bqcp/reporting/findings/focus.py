@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bqcp.calibration.kept import sample_of
 from bqcp.evaluation.breakdown import (
     PREFIXES,
     Breakdown,
@@ -26,7 +27,6 @@ from bqcp.reporting.findings.places import (
     MOST_SLOW_PLACES,
     coarse,
     place_columns,
-    sample_of,
 )
 from bqcp.weighting.base import Context
 

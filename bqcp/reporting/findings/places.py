@@ -6,7 +6,7 @@ import pandas as pd
 from bqcp.calibration.question import Question
 from bqcp.evaluation.breakdown import PREFIXES
 from bqcp.evaluation.rules import Levels
-from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.arrays import Floats
 from bqcp.predictors.base import Predictor
 from bqcp.weighting.base import Context
 
@@ -14,11 +14,6 @@ MOST_PLACES = 2000
 MOST_SLOW_PLACES = 300
 """For risk and for the scaled law, where each place takes quadratures."""
 ANSWERS = ("threshold", "threshold_std", "mean", "bound", "fallback")
-
-
-def sample_of(total: int, most: int) -> Ints:
-    """At most `most` of `total` positions, the same ones every time."""
-    return np.sort(np.random.default_rng(0).choice(total, min(total, most), replace=False))
 
 
 def place_columns(predictor: Predictor, places: Context, levels: Levels) -> pd.DataFrame:

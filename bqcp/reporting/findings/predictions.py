@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bqcp.calibration.kept import sample_of
 from bqcp.evaluation.rules import Both, Levels
 from bqcp.predictors.base import Predictor
 from bqcp.reporting.findings.audit import digest
-from bqcp.reporting.findings.places import sample_of
 from bqcp.weighting.base import Context
 
 

@@ -1,0 +1,50 @@
+"""From a predictor's arguments to the `KeptRows` that a report examines."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bqcp.calibration.kept import KeptRows, rows_to_keep
+from bqcp.inputs.arrays import as_vector
+from bqcp.inputs.columns import take_rows
+from bqcp.inputs.frames import as_frame
+
+if TYPE_CHECKING:
+    from bqcp.predictors.base import Predictor
+
+MOST_FEATURES = 200
+"""The columns of a wider X are pixels, words or embeddings, which name no readable slice."""
+
+
+def kept_rows(predictor: "Predictor", X: Any, outputs: NDArray[Any], y: Any) -> KeptRows:
+    """`y` is None for test rows that have no outcomes yet."""
+    features = 0 if predictor.model is None else _feature_count(X)
+    points, table = predictor.point_predictions(outputs), predictor.class_probabilities(outputs)
+    rows = rows_to_keep(len(outputs), max(features, 1 if table is None else table.shape[1]))
+    kept: dict[str, Any] = {"features": take_rows(X, rows) if features else None}
+    if table is not None:
+        some = table if len(rows) == len(table) else table[rows]
+        kept["likeliest"] = some.argmax(axis=1)
+        kept["predicted"] = some[np.arange(len(rows)), kept["likeliest"]].astype(np.float64)
+        if y is not None:
+            codes, kept["classes"] = predictor.label_codes(y)
+            kept["observed"] = codes[rows]
+            kept["every_class"] = codes.astype(np.min_scalar_type(table.shape[1]))
+    elif points is not None and points.ndim > 1:
+        kept["predicted"] = points[rows].mean(axis=1)
+    elif points is not None:
+        kept["predicted"] = points[rows]
+        kept["observed"] = None if y is None else as_vector(_some(y, rows), "y").copy()
+    return KeptRows(rows, **kept)
+
+
+def _some(y: Any, rows: NDArray[Any]) -> Any:
+    return y if len(y) == len(rows) else take_rows(y, rows)
+
+
+def _feature_count(X: Any) -> int:
+    """How many columns X has if it is a table of features, and otherwise 0."""
+    shape = getattr(X, "shape", ()) if isinstance(X, np.ndarray) or as_frame(X) is not None else ()
+    count = shape[1] if len(shape) == 2 else int(len(shape) == 1)
+    return count if count <= MOST_FEATURES else 0
