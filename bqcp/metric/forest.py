@@ -2,28 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-import sklearn
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.tree import DecisionTreeRegressor
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_count, row_blocks
 from bqcp.inputs.errors import InputError
 from bqcp.metric.neighbors import Neighbors
-from bqcp.metric.pruning import merge_weak_splits
+from bqcp.metric.trees import FEWEST_MEMBERS, RankedCovariates, Trees, pruned
+from bqcp.storage.objects import Stored
 
-BLOCK_CELLS = 2**21
+BLOCK_CELLS = 2**18
+ROWS_KEPT_WHOLE = 1000
+MOST_VOTES = 1600
+"""With more rows, the leaves of one x keep at most this many, so time per row is bounded."""
 
 
 @dataclass(frozen=True)
-class MetricForest:
+class MetricForest(Stored):
     """Local weights from trees whose splits maximise the MMD between the children's responses.
 
-    a_i(x) is the mean over trees of 1{row i is in x's leaf} / (rows in that leaf).
+    a_i(x) is the mean over trees of 1{row i is in x's leaf} / (rows in that leaf). With over
+    1,000 training rows, a leaf keeps a random sample of at most 1,600 / `trees` of its rows.
 
     Parameters
     ----------
@@ -56,24 +59,45 @@ class MetricForest:
                 field="subsample",
             )
 
-    def fit(self, X: Floats, features: Floats, rng: np.random.Generator) -> "ForestWeights":
+    def learn(self, X: Floats, features: Floats, rng: np.random.Generator) -> "ForestWeights":
         """Grow the trees. Squared error on kernel features is the MMD criterion."""
+        # Imported here, so that a loaded forest predicts without scikit-learn's start-up time.
+        from sklearn import config_context
+        from sklearn.tree import DecisionTreeRegressor
+
         leaf_size = self.leaf_size or max(3, round(len(X) ** 0.5 / 6))
-        ladders = np.sort(X.T, axis=1)
-        ranks = _ranks(X, ladders)
+        covariates = RankedCovariates(X)
         subsamples = self._draw_subsamples(len(X), rng)
+        fills = ~subsamples if self.honest else subsamples
         grower = DecisionTreeRegressor(
             min_samples_leaf=leaf_size,
             max_features=self.max_features,
             random_state=np.random.RandomState(rng.integers(2**32)),
         )
-        trees: list[Any] = []
-        for rows in subsamples:
+        grown, member_nodes = [], []
+        for tree, (drawn, filling) in enumerate(zip(subsamples, fills, strict=True)):
             # Checking the same settings for every tree would cost a fifth of growing it.
-            with sklearn.config_context(skip_parameter_validation=bool(trees)):
-                trees.append(grower.fit(ranks[rows], features[rows], check_input=False).tree_)
-        fills = ~subsamples if self.honest else subsamples
-        return ForestWeights(trees, ladders, ranks, subsamples, fills, leaf_size)
+            with config_context(skip_parameter_validation=tree > 0):
+                grower.fit(covariates.ranks[drawn], features[drawn], check_input=False)
+            grown.append(grower.tree_)
+            member_nodes.append(grower.apply(covariates.ranks[filling], check_input=False))
+        trees = pruned(grown, member_nodes, covariates, leaf_size)
+        return ForestWeights(trees, *self._fill_leaves(trees, X, fills.T, rng), subsamples.T)
+
+    def _fill_leaves(
+        self, trees: Trees, X: Floats, fills: Bools, rng: np.random.Generator
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The members of all leaves, one leaf after another, and where each node's begin."""
+        cells = trees.leaves(X)[fills], np.nonzero(fills)[0]
+        table = sparse.csr_array((fills[fills], cells), shape=(len(trees.left), len(X)))
+        members, starts, sizes = table.indices, table.indptr, np.diff(table.indptr)
+        if len(X) > ROWS_KEPT_WHOLE:
+            most = max(FEWEST_MEMBERS, MOST_VOTES // self.trees)
+            kept = np.repeat(sizes <= most, sizes)
+            for leaf in np.flatnonzero(sizes > most):
+                kept[starts[leaf] + rng.choice(sizes[leaf], most, replace=False)] = True
+            members, starts = members[kept], np.append(0, sizes.clip(max=most).cumsum())
+        return members.astype(np.int32), starts.astype(np.int32)
 
     def _draw_subsamples(self, n: int, rng: np.random.Generator) -> Bools:
         """Masks of shape (trees, n), in disjoint pairs, so that some tree leaves each row out."""
@@ -86,74 +110,50 @@ class MetricForest:
         return masks
 
 
-class ForestWeights:
-    """A grown forest. Nodes and leaves are numbered through all its trees."""
+@dataclass(frozen=True, eq=False)
+class ForestWeights(Stored):
+    """A grown forest. Leaf j holds the training rows `members[starts[j]:starts[j + 1]]`.
 
-    def __init__(
-        self,
-        trees: list[Any],
-        ladders: Floats,
-        ranks: NDArray[np.float32],
-        subsamples: Bools,
-        fills: Bools,
-        leaf_size: int,
-    ) -> None:
-        self.trees, self.ladders = trees, ladders
-        self.subsamples, self.fills = subsamples.T, fills.T
-        self.roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
-        nodes = self._nodes(ranks)
-        self.leaf_of_node = merge_weak_splits(trees, self.roots, nodes[self.fills], leaf_size)
-        self.training_leaves = self.leaf_of_node[nodes]
-        cells = self.training_leaves[self.fills], np.nonzero(self.fills)[0]
-        self.members = sparse.csr_array(
-            (np.ones(len(cells[0])), np.array(cells, dtype=np.int32)),
-            shape=(self.leaf_of_node[-1] + 1, len(ranks)),
-        )
-        self.leaf_sizes = np.diff(self.members.indptr)
+    `subsamples`, of shape (n, trees), says which rows placed each tree's splits.
+    """
 
-    def leaves(self, X: Floats) -> Ints:
-        """The leaf of each row in each tree, shape (m, trees)."""
-        return self.leaf_of_node[self._nodes(_ranks(X, self.ladders))]
+    trees: Trees
+    members: NDArray[np.int32]
+    starts: NDArray[np.int32]
+    subsamples: Bools
 
     def at(self, X: Floats) -> Iterator[Neighbors]:
-        for rows in row_blocks(len(X), len(self.trees), BLOCK_CELLS):
-            leaves = self.leaves(X[rows])
-            yield from self._pool(leaves, 1 / (self.leaf_sizes[leaves] * len(self.trees)))
+        for block in row_blocks(len(X), MOST_VOTES, BLOCK_CELLS):
+            leaves = self.trees.leaves(X[block])
+            yield from self._pool(leaves, 1 / (self._sizes(leaves) * self.trees.count))
 
-    def held_out(self) -> Iterator[Neighbors]:
-        # Only trees that did not split on a row vote for it, as is so of every tree for a new row.
-        voters = ~self.subsamples
-        others = self.leaf_sizes[self.training_leaves] - self.fills
-        votes = voters / (others * voters.sum(axis=1, keepdims=True))
-        for own, (rows, weights) in enumerate(self._pool(self.training_leaves, votes)):
-            kept = rows != own
-            yield Neighbors(rows[kept], weights[kept])
+    def held_out(self, X: Floats) -> Iterator[Neighbors]:
+        for block in row_blocks(len(X), MOST_VOTES, BLOCK_CELLS):
+            leaves, own_rows = self.trees.leaves(X[block]), np.arange(block.start, block.stop)
+            is_member = self._table[leaves.ravel(), own_rows.repeat(self.trees.count)]
+            others = self._sizes(leaves) - is_member.reshape(leaves.shape)
+            # Only trees that did not split on a row vote for it, as all do for a new row.
+            voters = ~self.subsamples[block]
+            votes = voters / (others * voters.sum(axis=1, keepdims=True))
+            for own, (rows, weights) in zip(own_rows, self._pool(leaves, votes), strict=True):
+                kept = rows != own
+                yield Neighbors(rows[kept], weights[kept])
 
-    def _nodes(self, ranks: NDArray[np.float32]) -> Ints:
-        nodes: Ints = np.array([tree.apply(ranks) for tree in self.trees]).T + self.roots
-        return nodes
+    @cached_property
+    def _table(self) -> sparse.csr_array:
+        """1 where a node (the table's row) holds a training row (its column)."""
+        entries = np.ones(len(self.members)), self.members, self.starts
+        return sparse.csr_array(entries, shape=(len(self.starts) - 1, len(self.subsamples)))
+
+    def _sizes(self, leaves: Ints) -> NDArray[np.int32]:
+        return self.starts[leaves + 1] - self.starts[leaves]
 
     def _pool(self, leaves: Ints, votes: Floats) -> Iterator[Neighbors]:
         """Give each member of the (m, trees) `leaves` its leaf's vote, and add up over trees."""
-        all_leaves, training_rows = self.members.shape
-        for block in row_blocks(len(leaves), training_rows, BLOCK_CELLS):
-            cast = votes[block] > 0
-            starts = np.append(0, cast.sum(axis=1).cumsum()).astype(np.int32)
-            ballots = votes[block][cast], leaves[block][cast].astype(np.int32), starts
-            pooled = sparse.csr_array(ballots, shape=(len(cast), all_leaves)) @ self.members
-            rows = pooled.indices.astype(np.intp)
-            for start, stop in pairwise(pooled.indptr.tolist()):
-                yield Neighbors(rows[start:stop], pooled.data[start:stop])
-
-
-def _ranks(X: Floats, ladders: Floats) -> NDArray[np.float32]:
-    """Each covariate as a rank among its sorted training values.
-
-    The trees work in float32 with an absolute tolerance, which would blur times, map coordinates
-    and small units.
-    """
-    columns = [
-        ladder.searchsorted(column, "left") + ladder.searchsorted(column, "right")
-        for ladder, column in zip(ladders, X.T, strict=True)
-    ]
-    return np.ascontiguousarray(np.transpose(columns), dtype=np.float32)
+        cast = votes > 0
+        starts = np.append(0, cast.sum(axis=1).cumsum()).astype(np.int32)
+        ballots = votes[cast], leaves[cast].astype(np.int32), starts
+        pooled = sparse.csr_array(ballots, shape=(len(cast), len(self.starts) - 1)) @ self._table
+        rows = pooled.indices.astype(np.intp)
+        for start, stop in pairwise(pooled.indptr.tolist()):
+            yield Neighbors(rows[start:stop], pooled.data[start:stop])

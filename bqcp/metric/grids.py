@@ -8,11 +8,8 @@ import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, as_count, as_floats, require_fits
 from bqcp.inputs.errors import InputError, warn
-from bqcp.metric.spaces import Compositions, Coordinates, Euclidean, Space, Sphere
 
 FEWEST_CELLS = 10
-MARGIN = 0.25
-"""How far a default box reaches past the training responses, as a share of their range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +63,8 @@ class Grid:
         steps = (upper - lower) / side
         cells = np.indices((side,) * dimension).reshape(dimension, -1).T
         border = ((cells == 0) | (cells == side - 1)).any(axis=1)
-        return cls(Euclidean().decode(lower + (cells + 0.5) * steps), float(steps.prod()), border)
+        points = lower + (cells + 0.5) * steps
+        return cls(points[:, 0] if dimension == 1 else points, float(steps.prod()), border)
 
     @classmethod
     def circle(cls, size: int | None = None) -> "Grid":
@@ -98,28 +96,6 @@ class Grid:
     @classmethod
     def _whole(cls, points: Floats, total: float) -> "Grid":
         return cls(points, total / len(points), np.zeros(len(points), dtype=bool))
-
-
-def default_grid(space: Space, responses: Coordinates, size: int | None = None) -> Grid:
-    """The grid for a space of one or two dimensions. A box reaches well past the `responses`."""
-    match space, responses.shape[1:]:
-        case Euclidean(), (1,) | (2,):
-            lower, upper = responses.min(axis=0), responses.max(axis=0)
-            margin = MARGIN * np.where(upper > lower, upper - lower, 1)
-            return Grid.box(lower - margin, upper + margin, size)
-        case Compositions(), (3,):
-            return Grid.simplex(size)
-        case Compositions(), _:
-            pass
-        case Sphere(), (2,):
-            return Grid.circle(size)
-        case Sphere(), (3,):
-            return Grid.sphere(size)
-    raise InputError(
-        "Default grids cover the line, the plane, the circle, the sphere and compositions of "
-        f"three parts, not these points of {type(space).__name__}.",
-        "Pass your own candidates, such as the training responses.",
-    )
 
 
 def _cells(size: int | None, default: int) -> int:

@@ -8,24 +8,27 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.optimize import least_squares
 
-from bqcp.inputs.arrays import Floats, as_vector
+from bqcp.inputs.arrays import Floats, Ints, as_vector
 from bqcp.inputs.errors import InputError
 from bqcp.metric.neighbors import Neighbors
+from bqcp.storage.objects import Stored
 
 FEWEST_NEIGHBORS = 10
+MOST_NEIGHBORS = 400
 ROWS_TO_FIT = 2000
 LINK_DEGREE = 8
 
 
 @dataclass(frozen=True)
-class IndexKernel:
+class IndexKernel(Stored):
     """Local weights proportional to 1 - ((t_i - t) / h)^2 within h of the index t = x . direction.
 
     Parameters
     ----------
     bandwidth
         h, in units of the index; by default its standard deviation times n^(-1/5). Where a window
-        would hold fewer than 10 training rows, it widens.
+        would hold fewer than 10 training rows, it widens. One that holds over 400 keeps a
+        sample of 400, spread evenly along the index.
     direction
         One coefficient for each covariate, scaled to length 1. By default it is fitted.
     """
@@ -39,7 +42,7 @@ class IndexKernel:
                 f"bandwidth must be positive and finite, not {self.bandwidth!r}.", field="bandwidth"
             )
 
-    def fit(self, X: Floats, features: Floats, rng: np.random.Generator) -> "IndexWeights":
+    def learn(self, X: Floats, features: Floats, rng: np.random.Generator) -> "IndexWeights":
         """Settle the direction and the bandwidth."""
         if self.direction is None:
             rows = rng.permutation(len(X))[:ROWS_TO_FIT]
@@ -52,44 +55,61 @@ class IndexKernel:
                     f"all zero; it is {direction}.",
                     field="direction",
                 )
-        return IndexWeights(X, direction / np.linalg.norm(direction), self.bandwidth)
-
-
-class IndexWeights:
-    """Training rows in the order of their index, so that each window is a slice."""
-
-    def __init__(self, X: Floats, direction: Floats, bandwidth: float | None) -> None:
-        self.direction = direction
-        self.index = self._project(X)
-        self.order = self.index.argsort(kind="stable")
-        self.ladder = self.index[self.order]
+        direction = direction / np.linalg.norm(direction)
+        index = _project(X, direction)
+        order = index.argsort(kind="stable")
         # A constant index makes all rows neighbours at any bandwidth.
-        self.bandwidth = bandwidth or float(self.index.std() or 1.0) * len(X) ** -0.2
+        bandwidth = self.bandwidth or float(index.std() or 1.0) * len(X) ** -0.2
+        sample = (np.arange(MOST_NEIGHBORS) + rng.random(MOST_NEIGHBORS)) / MOST_NEIGHBORS
+        return IndexWeights(direction, bandwidth, order, index[order], sample)
+
+
+@dataclass(frozen=True, eq=False)
+class IndexWeights(Stored):
+    """Training rows in the `order` of their index, so that each window is a slice of `ascending`.
+
+    `sample` has the places, as shares of its length, at which a crowded window is read.
+    """
+
+    direction: Floats
+    bandwidth: float
+    order: Ints
+    ascending: Floats
+    sample: Floats
 
     def at(self, X: Floats) -> Iterator[Neighbors]:
-        for rows, weights in self._windows(self._project(X)):
+        for rows, weights in self._windows(X):
             yield Neighbors(rows, weights / weights.sum())
 
-    def held_out(self) -> Iterator[Neighbors]:
-        for own, (rows, weights) in enumerate(self._windows(self.index)):
+    def held_out(self, X: Floats) -> Iterator[Neighbors]:
+        for own, (rows, weights) in enumerate(self._windows(X)):
             kept = rows != own
             yield Neighbors(rows[kept], weights[kept] / weights[kept].sum())
 
-    def _project(self, X: Floats) -> Floats:
-        # A matrix product would round a row differently from batch to batch.
-        index: Floats = np.multiply(X, self.direction, order="C").sum(axis=1)
-        return index
-
-    def _windows(self, index: Floats) -> Iterator[Neighbors]:
-        fewest = min(FEWEST_NEIGHBORS, len(self.ladder))
-        for center, place in zip(index, self.ladder.searchsorted(index), strict=True):
-            nearby = abs(self.ladder[max(0, place - fewest) : place + fewest] - center)
+    def _windows(self, X: Floats) -> Iterator[Neighbors]:
+        index, ascending = _project(X, self.direction), self.ascending
+        fewest = min(FEWEST_NEIGHBORS, len(ascending))
+        for center, place in zip(index, ascending.searchsorted(index), strict=True):
+            nearby = abs(ascending[max(0, place - fewest) : place + fewest] - center)
             width = max(self.bandwidth, 1.1 * np.sort(nearby)[fewest - 1])
-            start = self.ladder.searchsorted(center - width, "left")
-            stop = self.ladder.searchsorted(center + width, "right")
-            weights = 1 - ((self.ladder[start:stop] - center) / width) ** 2
+            start = ascending.searchsorted(center - width, "left")
+            places = self._places(ascending.searchsorted(center + width, "right") - start) + start
+            weights = 1 - ((ascending[places] - center) / width) ** 2
             inside = weights > 0
-            yield Neighbors(self.order[start:stop][inside], weights[inside])
+            yield Neighbors(self.order[places[inside]], weights[inside])
+
+    def _places(self, size: int) -> Ints:
+        """Distinct places in a window of `size` rows: all of them, or a sample."""
+        most = len(self.sample)
+        if size <= most:
+            return np.arange(size)
+        return np.arange(most) + (self.sample * (size - most + 1)).astype(np.intp)
+
+
+def _project(X: Floats, direction: Floats) -> Floats:
+    # A matrix product would round a row differently from batch to batch.
+    index: Floats = np.multiply(X, direction, order="C").sum(axis=1)
+    return index
 
 
 def fit_direction(X: Floats, features: Floats) -> Floats:

@@ -21,7 +21,9 @@ def line_intervals(local: LocalScore, threshold: float) -> Floats:
     if limit == np.inf:
         return np.array([[-np.inf, np.inf]])
     responses = np.sort(local.responses[:, 0])
-    knots = np.unique(responses[np.linspace(0, len(responses) - 1, FIRST_KNOTS).astype(int)])
+    spread_out = responses[np.linspace(0, len(responses) - 1, FIRST_KNOTS).astype(int)]
+    # A value that repeats can be in the set all alone, where no search would come upon it.
+    knots = np.union1d(spread_out, responses[1:][responses[1:] == responses[:-1]])
     # At a distance s beyond the outermost response, the radius is at least s - that response's.
     reach = 2 * (limit + local.radii(knots[[0, -1], None])) + np.spacing(abs(knots).max() or 1.0)
     knots = np.concatenate([[knots[0] - reach[0]], knots, [knots[-1] + reach[1]]])
@@ -34,5 +36,6 @@ def line_intervals(local: LocalScore, threshold: float) -> Floats:
         radii = np.append(radii, local.radii(cuts[:, None]))[order]
     before = np.flatnonzero(np.diff(local.scale.score(radii) <= threshold))
     share = np.clip((limit - radii[before]) / (radii[before + 1] - radii[before]), 0, 1)
-    edges: Floats = knots[before] + share * (knots[before + 1] - knots[before])
+    left, right = knots[before], knots[before + 1]
+    edges: Floats = np.where(share == 1, right, left + share * (right - left))
     return edges.reshape(-1, 2)

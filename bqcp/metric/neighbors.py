@@ -22,8 +22,15 @@ class LocalWeights(Protocol):
     def at(self, X: Floats) -> Iterator[Neighbors]:
         """The neighbours of each row of `X`."""
 
-    def held_out(self) -> Iterator[Neighbors]:
-        """The neighbours of each training row, with that row left out."""
+    def held_out(self, X: Floats) -> Iterator[Neighbors]:
+        """The neighbours of each row of the training covariates `X`, with that row left out."""
+
+
+class Smoother(Protocol):
+    """A way to learn local weights."""
+
+    def learn(self, X: Floats, features: Floats, rng: np.random.Generator) -> LocalWeights:
+        """Learn which rows have similar laws. `features` stand for their responses."""
 
 
 def weight_matrix(neighborhoods: Iterable[Neighbors], training_rows: int) -> sparse.csr_array:

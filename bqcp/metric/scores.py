@@ -5,28 +5,45 @@ into a score by a rising function. Every radius changes by no more than y moves;
 set rely on it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
-from typing import Protocol
+from functools import cached_property, partial
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from bqcp.inputs.arrays import Floats, row_blocks
-from bqcp.metric.neighbors import LocalWeights, Neighbors
+from bqcp.inputs.arrays import Bools, Floats, Ints, row_blocks
 from bqcp.metric.profiles import lower_tail_means, sliced_quantiles
+from bqcp.metric.scales import PlainScale, RankScale, Scale
 from bqcp.metric.spaces import Coordinates, Space
+from bqcp.storage.objects import Stored
+
+TIE_BREAK = 1e-9
+"""The relative size of the terms that order equal radii: above rounding, and below all else."""
 
 
-class Scale(Protocol):
-    """The rising function from radius to score at one x, and its inverse."""
+class LocalLaw(NamedTuple):
+    """The law of the response at one x: `weights` on the `responses` of the training `rows`.
 
-    def score(self, radii: Floats) -> Floats:
-        """The scores of these radii."""
+    With a model, `responses` are those rows' errors, carried to its `prediction` at x.
+    """
 
-    def limit(self, thresholds: Floats) -> Floats:
-        """The radii at which the score passes these thresholds."""
+    space: Space
+    rows: Ints
+    weights: Floats
+    responses: Coordinates
+    prediction: Coordinates | None = None
+
+    def center(self) -> Coordinates:
+        """The model's prediction, or else the local Fréchet mean, as one row."""
+        if self.prediction is None:
+            return self.space.center(self.responses, self.weights)
+        return self.prediction
+
+
+HeldOut: TypeAlias = Iterable[tuple[LocalLaw, Coordinates]]
+"""For each training row, the law that the other rows give at its x, and its response."""
 
 
 @dataclass(frozen=True)
@@ -48,76 +65,45 @@ class LocalScore:
 class MetricScore(Protocol):
     """A score that has seen the training responses."""
 
-    def near(self, neighbors: Neighbors) -> LocalScore:
-        """The score at the x that has these neighbours."""
+    def near(self, law: LocalLaw) -> LocalScore:
+        """The score at the x that has this law."""
 
 
-class RankScale:
-    """The score is the weight of the neighbours whose own radius is no larger.
-
-    That sum stops at 1, where a strict level would admit the whole space. So past the largest
-    radius of a neighbour, the score rises on towards 2 as 2 - largest / radius.
-    """
-
-    def __init__(self, radii: Floats, weights: Floats) -> None:
-        order = radii.argsort()
-        self.radii = radii[order]
-        self.levels = np.zeros(len(radii) + 1)
-        weights[order].cumsum(out=self.levels[1:])
-        self.levels /= self.levels[-1]
-
-    def score(self, radii: Floats) -> Floats:
-        scores: Floats = self.levels[self.radii.searchsorted(radii, "right")]
-        beyond = radii > self.radii[-1]
-        scores[beyond] = 2 - self.radii[-1] / radii[beyond]
-        return scores
-
-    def limit(self, thresholds: Floats) -> Floats:
-        limits: Floats = self.radii[self.levels[1:-1].searchsorted(thresholds, "right")]
-        beyond = (thresholds > 1) & (thresholds < 2)
-        limits[beyond] /= 2 - thresholds[beyond]
-        limits[thresholds >= 2] = np.inf
-        return limits
-
-
-class PlainScale:
-    """The score is the radius."""
-
-    def score(self, radii: Floats) -> Floats:
-        return radii
-
-    def limit(self, thresholds: Floats) -> Floats:
-        return thresholds
-
-
-class CELR:
+@dataclass(frozen=True, eq=False)
+class CELR(Stored):
     """The conditional expected local radius (Qiu, Yao & Yu, arXiv 2610.31336).
 
     The radius of y is its mean distance to the nearest `mass` of the local law of responses.
+    `unit` is a typical distance between responses.
     """
 
-    def __init__(
-        self, space: Space, responses: Coordinates, local_weights: LocalWeights, mass: float
-    ) -> None:
-        self.space, self.responses, self.mass = space, responses, mass
-        self.training_radii = np.concatenate(
-            [
-                self._radii(responses.take(rows, axis=0), weights, responses[own : own + 1])
-                for own, (rows, weights) in enumerate(local_weights.held_out())
-            ]
-        )
+    mass: float
+    training_radii: Floats
+    unit: float
 
-    def near(self, neighbors: Neighbors) -> LocalScore:
-        rows, weights = neighbors
-        responses = self.responses.take(rows, axis=0)
-        scale = RankScale(self.training_radii[rows], weights)
-        return LocalScore(responses, partial(self._radii, responses, weights), scale)
+    @classmethod
+    def fit(cls, held_out: HeldOut, mass: float, unit: float) -> Self:
+        radii = [_local_radii(law, mass, response) for law, response in held_out]
+        return cls(mass, np.concatenate(radii), unit)
 
-    def _radii(self, responses: Coordinates, weights: Floats, points: Coordinates) -> Floats:
-        return lower_tail_means(self.space.between(points, responses), weights, self.mass)
+    def near(self, law: LocalLaw) -> LocalScore:
+        scale = RankScale(self.training_radii[law.rows], law.weights, self.unit)
+        return LocalScore(law.responses, partial(_local_radii, law, self.mass), scale)
 
 
-class CPS:
+def _local_radii(law: LocalLaw, mass: float, points: Coordinates) -> Floats:
+    distances = law.space.between(points, law.responses)
+    radii = lower_tail_means(distances, law.weights, mass)
+    if not radii.all():
+        # Every value that holds `mass` alone has radius 0. Let the nearest half order them, so
+        # that only a value with most of the weight keeps it.
+        tied = radii == 0
+        radii[tied] = TIE_BREAK * lower_tail_means(distances[tied], law.weights, 0.5)
+    return radii
+
+
+@dataclass(frozen=True, eq=False)
+class CPS(Stored):
     """The conditional profile score (Zhou & Müller, arXiv 2405.00294).
 
     The radius of y is the mean Wasserstein-1 distance from its distance profile at x to the
@@ -125,48 +111,58 @@ class CPS:
     over `slices` equal ranges of levels, so that memory is linear in the training rows.
     """
 
-    def __init__(
-        self, space: Space, responses: Coordinates, local_weights: LocalWeights, slices: int = 100
-    ) -> None:
-        self.space, self.responses, self.slices = space, responses, slices
-        self.profiles = np.concatenate(
-            [
-                self._profiles(responses.take(rows, axis=0), weights, responses[own : own + 1])
-                for own, (rows, weights) in enumerate(local_weights.held_out())
-            ]
-        )
-        self.training_radii = np.concatenate(
-            [
-                self._costs(neighbors, self.profiles[own : own + 1])
-                for own, neighbors in enumerate(local_weights.held_out())
-            ]
-        )
+    profiles: Floats
+    training_radii: Floats
+    unit: float
 
-    def near(self, neighbors: Neighbors) -> LocalScore:
-        rows, weights = neighbors
-        responses = self.responses.take(rows, axis=0)
-        return LocalScore(
-            responses,
-            lambda points: self._costs(neighbors, self._profiles(responses, weights, points)),
-            RankScale(self.training_radii[rows], weights),
-        )
+    @classmethod
+    def fit(cls, held_out: Callable[[], HeldOut], unit: float, slices: int = 100) -> Self:
+        profiles = np.concatenate([_profiles(law, slices, own) for law, own in held_out()])
+        radii = [
+            _transport_costs(law, profiles, own)
+            for (law, _), own in zip(held_out(), profiles[:, None], strict=True)
+        ]
+        return cls(profiles, np.concatenate(radii), unit)
 
-    def _profiles(self, responses: Coordinates, weights: Floats, points: Coordinates) -> Floats:
-        return sliced_quantiles(self.space.between(points, responses), weights, self.slices)
+    def near(self, law: LocalLaw) -> LocalScore:
+        slices = self.profiles.shape[1]
 
-    def _costs(self, neighbors: Neighbors, profiles: Floats) -> Floats:
-        transport = cdist(profiles, self.profiles.take(neighbors.rows, axis=0), "cityblock")
-        costs: Floats = (transport * neighbors.weights).sum(axis=1) / self.slices
-        return costs
+        def measure(points: Coordinates) -> Floats:
+            return _transport_costs(law, self.profiles, _profiles(law, slices, points))
+
+        radii = self.training_radii[law.rows]
+        is_majority = self._is_majority[law.rows]
+        if is_majority.any():
+            # Its copies must tie with it, or noise could rank a nearly certain value last.
+            value = law.responses[[(law.weights * is_majority).argmax()]]
+            radii[law.space.between(value, law.responses)[0] == 0] = measure(value)
+        return LocalScore(law.responses, measure, RankScale(radii, law.weights, self.unit))
+
+    @cached_property
+    def _is_majority(self) -> Bools:
+        """Whether each training response has half of the weight at its own x."""
+        at_distance_zero: Bools = self.profiles[:, (self.profiles.shape[1] - 1) // 2] == 0
+        return at_distance_zero
+
+
+def _profiles(law: LocalLaw, slices: int, points: Coordinates) -> Floats:
+    return sliced_quantiles(law.space.between(points, law.responses), law.weights, slices)
+
+
+def _transport_costs(law: LocalLaw, training_profiles: Floats, profiles: Floats) -> Floats:
+    transport = cdist(profiles, training_profiles.take(law.rows, axis=0), "cityblock")
+    costs: Floats = (transport * law.weights).sum(axis=1) / profiles.shape[1]
+    return costs
 
 
 @dataclass(frozen=True)
-class MeanDistance:
-    """The distance to the local Fréchet mean. Its sets are balls, of one radius at every x."""
+class CenterDistance(Stored):
+    """The distance to the centre of the local law. Its sets are balls, of one radius at every x."""
 
-    space: Space
-    responses: Coordinates
-
-    def near(self, neighbors: Neighbors) -> LocalScore:
-        mean = self.space.center(self.responses.take(neighbors.rows, axis=0), neighbors.weights)
-        return LocalScore(mean, lambda points: self.space.between(points, mean)[:, 0], PlainScale())
+    def near(self, law: LocalLaw) -> LocalScore:
+        center = law.center()
+        # Distances that count edits or steps tie in their thousands. The fraction in the
+        # neighbours' mean row number orders them: it is as good as a random draw, but fixed by x.
+        draw = (law.weights * law.rows).sum() % 1
+        scale = PlainScale(1 + TIE_BREAK * draw)
+        return LocalScore(center, lambda points: law.space.between(points, center)[:, 0], scale)

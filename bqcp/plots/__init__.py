@@ -4,7 +4,7 @@ from bqcp.plots.coverage import coverage_posterior, risk_posterior
 from bqcp.plots.fan import calibration_fan
 from bqcp.plots.groups import group_forest
 from bqcp.plots.maps import place_map
-from bqcp.plots.metric import line_sets, radius_surface, sphere_sets, ternary_sets
+from bqcp.plots.metric import line_sets, plane_sets, radius_surface, sphere_sets, ternary_sets
 from bqcp.plots.predictions import intervals, set_sizes
 from bqcp.plots.risk import risk_curve
 from bqcp.plots.stream import coverage_stream
@@ -18,6 +18,7 @@ __all__ = [
     "intervals",
     "line_sets",
     "place_map",
+    "plane_sets",
     "quadrature",
     "radius_surface",
     "risk_curve",

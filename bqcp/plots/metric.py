@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
+from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Polygon
 from matplotlib.tri import Triangulation
 
@@ -17,7 +19,6 @@ from bqcp.posterior.levels import as_fraction
 if TYPE_CHECKING:
     from bqcp.predictors.metric import MetricConformal
 
-COLORS = (style.BLUE, style.RED, style.GREEN, style.ORANGE, style.PURPLE, style.SKY)
 DASHES = ("-", "--", "-.", ":")
 OBSERVED: dict[str, Any] = {"s": 5, "color": style.GREY, "linewidths": 0, "label": "observed"}
 GUIDE: dict[str, Any] = {"color": style.FAINT, "linewidth": 0.7, "zorder": 0}
@@ -33,22 +34,27 @@ def line_sets(
     *,
     column: int = 0,
     observed: tuple[Any, Any] | None = None,
+    label: Any = None,
     ax: Axes | None = None,
+    **options: Any,
 ) -> Axes:
-    """The intervals at each row of `X` against one `column` of it, over `observed` = (X, y)."""
+    """The intervals at each row of `X` against one `column` of it, over `observed` = (X, y).
+
+    `options` go to matplotlib's `bar`.
+    """
     sets = model.predict_intervals(X, as_fraction(alpha, "alpha"), confidence, context)
     x = _column(X, column)
     ax = style.styled(ax, "x", "response")
     if observed is not None:
-        ax.scatter(_column(observed[0], column), as_vector(observed[1], "observed"), **OBSERVED)
+        ax.scatter(*_observed_places(model, observed, column), **OBSERVED)
     ends = np.concatenate(sets)
     places = np.repeat(x, list(map(len, sets)))
     bounded = np.isfinite(ends).all(axis=1)
     width = np.median(np.diff(np.unique(x))) if np.ptp(x) else 1.0
     lower, upper = ends[bounded].T
-    name = f"{100 * (1 - alpha):.6g}% set"
+    name = f"{100 * (1 - alpha):.6g}% set" if label is None else style.literal(label)
     bars: dict[str, Any] = {"linewidth": 0, "antialiased": False, "zorder": 0}
-    ax.bar(places[bounded], upper - lower, width, lower, color=style.SKY, label=name, **bars)
+    ax.bar(places[bounded], upper - lower, width, lower, label=name, alpha=0.45, **bars | options)
     if not bounded.all():
         full_height = ax.get_xaxis_transform()
         ax.bar(places[~bounded], 1, width, transform=full_height, **bars, **style.INFINITE)
@@ -65,11 +71,13 @@ def radius_surface(
     context: Any = None,
     *,
     column: int = 0,
+    observed: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The radius of every response and, if `alpha` is given, the edge of the set.
 
-    In the plane `X` is one row. On the line it is many, drawn against its `column`.
+    In the plane `X` is one row, and `observed` is Y. On the line `X` is many rows, drawn against
+    its `column`, and `observed` is (X, y).
     """
     points, x = model.grid().points, _column(X, column)
     if points.ndim == 1:
@@ -94,6 +102,8 @@ def radius_surface(
 
     surface = ax.contourf(across, up, as_image(radii), 24, cmap=f"{style.COLORMAP}_r")
     ax.figure.colorbar(surface, ax=ax, label="radius")
+    if observed is not None:
+        ax.scatter(*_observed_places(model, observed, column), **OBSERVED)
     if alpha is not None:
         excess = as_image(_excess(model, X, radii, alpha, confidence, context))
         if excess.min() < 0 < excess.max():
@@ -103,7 +113,7 @@ def radius_surface(
     return ax
 
 
-def sphere_sets(
+def plane_sets(
     model: "MetricConformal",
     X: Any,
     alpha: float = 0.1,
@@ -113,15 +123,45 @@ def sphere_sets(
     labels: Sequence[Any] | None = None,
     observed: Any = None,
     ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """The set at each of a few rows of `X`, over `observed` points. Crosses mark the predictions.
+
+    `options`, such as `color`, are those of matplotlib's lines.
+    """
+    _require_space(model, Euclidean(), 2, "plane_sets", "points in the plane")
+    ax = style.styled(ax, "first response", "second response")
+    ax.set_aspect("equal")
+    if observed is not None:
+        ax.scatter(*_observed_places(model, observed), **OBSERVED)
+    points = model.grid().points
+    excess = _excess(model, X, model.candidate_radii(X, points), alpha, confidence, context)
+    return _draw_sets(ax, points, excess, model.predict(X), labels, options)
+
+
+def sphere_sets(
+    model: "MetricConformal",
+    X: Any,
+    alpha: float = 0.1,
+    confidence: float | None = None,
+    context: Any = None,
+    *,
+    center: Any = None,
+    labels: Sequence[Any] | None = None,
+    observed: Any = None,
+    ax: Axes | None = None,
+    **options: Any,
 ) -> Axes:
     """The set at each of a few rows of `X`, over `observed` directions.
 
-    The map is Lambert's, centred on the predictions: it keeps areas, and shows the whole sphere,
-    with the far side in the outer ring. Crosses mark the local Fréchet means.
+    The map is Lambert's: it keeps areas, and shows the whole sphere, with the far side in the outer
+    ring. It is centred on the predictions, which crosses mark, or on the unit vector `center`: give
+    that to draw several models on one map. `options` are those of matplotlib's lines.
     """
     _require_space(model, Sphere(), 3, "sphere_sets", "unit vectors of three coordinates")
     means = model.predict(X)
-    frame = _frame_around(Sphere().frechet_mean(means))
+    viewed = means if center is None else Sphere().encode_like(means, [center], "center")
+    frame = _frame_around(Sphere().frechet_mean(viewed))
 
     def project(directions: Floats) -> Floats:
         turned = directions @ frame.T
@@ -141,7 +181,7 @@ def sphere_sets(
         ax.scatter(*project(Sphere().encode_like(means, observed, "observed")).T, **OBSERVED)
     points = model.grid(20_000).points
     excess = _excess(model, X, model.candidate_radii(X, points), alpha, confidence, context)
-    return _draw_sets(ax, project(points), excess, project(means), labels)
+    return _draw_sets(ax, project(points), excess, project(means), labels, options)
 
 
 def ternary_sets(
@@ -155,10 +195,12 @@ def ternary_sets(
     labels: Sequence[Any] | None = None,
     observed: Any = None,
     ax: Axes | None = None,
+    **options: Any,
 ) -> Axes:
     """The set at each of a few rows of `X`, over `observed` compositions.
 
-    `parts` names the corners, guides are 20% apart, and crosses mark the local Fréchet means.
+    `parts` names the corners, guides are 20% apart, and crosses mark the predictions.
+    `options` are those of matplotlib's lines.
     """
     space = Compositions()
     _require_space(model, space, 3, "ternary_sets", "compositions of three parts")
@@ -182,7 +224,7 @@ def ternary_sets(
     squares = np.column_stack([steps, 120 - steps.sum(axis=1)]) ** 2
     points = squares / squares.sum(axis=1, keepdims=True)
     excess = _excess(model, X, model.candidate_radii(X, points), alpha, confidence, context)
-    return _draw_sets(ax, points @ TRIANGLE, excess, model.predict(X) @ TRIANGLE, labels)
+    return _draw_sets(ax, points @ TRIANGLE, excess, model.predict(X) @ TRIANGLE, labels, options)
 
 
 def _excess(
@@ -200,19 +242,27 @@ def _excess(
 
 
 def _draw_sets(
-    ax: Axes, places: Floats, excess: Floats, means: Floats, labels: Sequence[Any] | None
+    ax: Axes,
+    places: Floats,
+    excess: Floats,
+    means: Floats,
+    labels: Sequence[Any] | None,
+    options: dict[str, Any],
 ) -> Axes:
     """Shade where each row of `excess`, given at `places` on the page, is negative."""
     labels = [f"row {row}" for row in range(len(means))] if labels is None else list(labels)
     require_same_length(X=means, labels=labels)
     mesh = Triangulation(*places.T)
     for row, (values, mean, label) in enumerate(zip(excess, means, labels, strict=True)):
-        color, dashes = COLORS[row % len(COLORS)], DASHES[row % len(DASHES)]
+        look: dict[str, Any] = {"label": style.literal(label), "marker": "+", "linewidth": 1.2}
+        look |= {"linestyle": DASHES[row % len(DASHES)]} | normalize_kwargs(options, Line2D)
+        [key] = ax.plot(*mean, **look)
         if values.min() < 0:
-            ax.tricontourf(mesh, values, [2 * values.min(), 0], colors=color, alpha=0.18)
+            colors = [key.get_color()]
+            ax.tricontourf(mesh, values, [2 * values.min(), 0], colors=colors, alpha=0.18)
             if values.max() > 0:
-                ax.tricontour(mesh, values, [0], colors=color, linestyles=dashes, linewidths=1.4)
-        ax.plot(*mean, color=color, linestyle=dashes, marker="+", label=style.literal(label))
+                edge = {"linestyles": [look["linestyle"]], "linewidths": look["linewidth"]}
+                ax.tricontour(mesh, values, [0], colors=colors, **edge)
     ax.use_sticky_edges = False
     ax.autoscale()
     style.legend(ax, 4)
@@ -242,6 +292,15 @@ def _graticule() -> list[Floats]:
         np.column_stack([np.cos(lon) * np.cos(lat), np.sin(lon) * np.cos(lat), np.sin(lat)])
         for lon, lat in angles
     ]
+
+
+def _observed_places(model: "MetricConformal", observed: Any, column: int = 0) -> Floats:
+    """Across and up the page: (X, y) on the line, and Y in the plane."""
+    if model.space_.is_line(model.responses_):
+        x, y = _column(observed[0], column), as_vector(observed[1], "observed")
+        require_same_length(X=x, observed=y)
+        return np.array([x, y])
+    return model.space_.encode_like(model.responses_, observed, "observed").T
 
 
 def _column(X: Any, column: int) -> Floats:

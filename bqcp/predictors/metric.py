@@ -1,6 +1,7 @@
 """Prediction sets for responses that have distances but no residuals."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +9,23 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bqcp.calibration.question import Columns
-from bqcp.inputs.arrays import Bools, Floats, Seed, as_matrix, require_fits, require_same_length
-from bqcp.inputs.columns import column_names, in_known_order, require_aligned
+from bqcp.inputs.arrays import Bools, Floats, Seed, require_fits, require_same_length
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError, warn
-from bqcp.metric.features import kernel_features
+from bqcp.metric.covariates import AllColumns, CovariateReader, NumericColumns
 from bqcp.metric.forest import MetricForest
-from bqcp.metric.grids import Grid, default_grid
+from bqcp.metric.grids import Grid
 from bqcp.metric.index import IndexKernel
 from bqcp.metric.intervals import line_intervals
 from bqcp.metric.membership import Candidates
-from bqcp.metric.neighbors import LocalWeights, weight_matrix
-from bqcp.metric.scores import CELR, CPS, LocalScore, MeanDistance, MetricScore
-from bqcp.metric.spaces import Coordinates, Euclidean, Space, SpaceLike, as_space
+from bqcp.metric.neighbors import LocalWeights, Smoother, weight_matrix
+from bqcp.metric.scores import CELR, CPS, CenterDistance, LocalScore, MetricScore
+from bqcp.metric.spaces import Coordinates, Space, SpaceLike, as_space
+from bqcp.metric.training import Errors, Sites, Training, as_records, as_sites
 from bqcp.posterior.levels import as_fraction
-from bqcp.predictors.base import Predictor
+from bqcp.predictors.base import NotCalibratedError, Predictor
 from bqcp.predictors.frames import as_objects
+from bqcp.predictors.models import predictions_of
 
 SCORES = ("celr", "cps", "distance")
 FEWEST_TRAINING_ROWS = 4
@@ -38,7 +41,7 @@ class MetricConformal(Predictor):
         "log_cholesky", "log_euclidean" or "networks".
     score : {"celr", "cps", "distance"}
         The conditional expected local radius, the conditional profile score, or the distance to
-        the local Fréchet mean.
+        the prediction.
     mass : float
         The share of the local law of responses that "celr" averages its radius over. Keep it below
         the probability of the smallest mode that should have a part of the set to itself.
@@ -48,6 +51,9 @@ class MetricConformal(Predictor):
         As for `ConformalRegressor`.
     random_state : int, Generator or None
         Seeds the smoother and a randomized kernel.
+    model : fitted object with `predict`, or function, optional
+        Predicts a point for each row of X, which reaches it untouched. Sets are then centred on its
+        predictions, and take their shape from its errors on the rows given to `fit`.
 
     Examples
     --------
@@ -60,11 +66,8 @@ class MetricConformal(Predictor):
     """
 
     most_measured = 100
-    space_: Space
-    columns_: list[str] | None
-    covariates_: Floats
-    responses_: Coordinates
-    smoother_: LocalWeights
+    reader_: CovariateReader
+    training_: Training
     scorer_: MetricScore
 
     def __init__(
@@ -72,42 +75,59 @@ class MetricConformal(Predictor):
         space: SpaceLike = "euclidean",
         score: str = "celr",
         mass: float = 0.25,
-        smoother: MetricForest | IndexKernel | None = None,
+        smoother: Smoother | None = None,
         weighting: Any = None,
         law: str = "guarded",
         random_state: Seed = 0,
         n_jobs: int | None = None,
+        model: Any = None,
     ) -> None:
         self.space = space
         self.score = score
         self.mass = mass
         self.smoother = smoother
-        self.weighting = weighting
-        self.law = law
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        super().__init__(model, weighting, law, random_state, n_jobs)
 
     def fit(self, X: Any, Y: Any) -> Self:
-        """Learn the score from numeric covariates and their responses. Any calibration is lost."""
+        """Learn the score from covariates and their responses. Any calibration is lost."""
         require_aligned(X=X, Y=Y)
-        space, smoother = as_space(self.space), self._checked_smoother()
-        covariates, responses = as_matrix(X, "X").copy(), space.encode(Y, "Y").copy()
-        require_same_length(X=covariates, Y=responses)
-        if len(covariates) < FEWEST_TRAINING_ROWS:
+        space, smoother = self.space_, self._checked_smoother()
+        responses = space.encode(Y, "Y").copy()
+        predictions = self._predictions(X, responses)
+        reader = AllColumns.fit(X) if predictions is None else NumericColumns.fit(X, predictions)
+        sites = as_sites(space, responses, reader.read(X, predictions), predictions)
+        require_same_length(X=sites, Y=responses)
+        if len(sites) < FEWEST_TRAINING_ROWS:
             raise InputError(
-                f"X has {len(covariates)} rows; fit needs {FEWEST_TRAINING_ROWS}.", field="X"
+                f"X has {len(sites)} rows; fit needs {FEWEST_TRAINING_ROWS}.", field="X"
             )
+        errors = None
+        if predictions is not None and self.score != "distance":
+            errors = Errors.of(space, responses, predictions)
         rng = np.random.default_rng(self.random_state)
-        weights = smoother.fit(covariates, kernel_features(space, responses, rng), rng)
-        scorer: MetricScore = MeanDistance(space, responses)
+        training = Training.fit(space, sites, responses, errors, smoother, rng)
+        scorer: MetricScore = CenterDistance()
         if self.score == "celr":
-            scorer = CELR(space, responses, weights, self.mass)
+            scorer = CELR.fit(training.held_out(space), self.mass, training.unit(space))
         elif self.score == "cps":
-            scorer = CPS(space, responses, weights)
+            scorer = CPS.fit(partial(training.held_out, space), training.unit(space))
         self.set_params()
-        self.space_, self.covariates_, self.responses_ = space, covariates, responses
-        self.smoother_, self.scorer_, self.columns_ = weights, scorer, column_names(X)
+        self.reader_, self.training_, self.scorer_ = reader, training, scorer
         return self
+
+    @property
+    def space_(self) -> Space:
+        return as_space(self.space)
+
+    @property
+    def responses_(self) -> Coordinates:
+        """The training responses, in the coordinates of their space."""
+        return self._training.responses
+
+    @property
+    def smoother_(self) -> LocalWeights:
+        """The fitted source of local weights."""
+        return self._training.smoother
 
     def calibrate(self, X: Any, Y: Any, context: Any = None) -> Self:
         """Score rows that `fit` did not see. This replaces any earlier calibration."""
@@ -115,39 +135,41 @@ class MetricConformal(Predictor):
 
     # The predictor protocol
 
-    def outputs(self, X: Any) -> Floats:
-        return self._covariates(X)
+    def outputs(self, X: Any) -> Sites:
+        """The covariates of each row and, if there is a model, its prediction."""
+        responses = self.responses_
+        predictions = self._predictions(X, responses)
+        return as_sites(self.space_, responses, self.reader_.read(X, predictions), predictions)
 
-    def calibration_outputs(self, X: Any, y: Any) -> Floats:
-        covariates, points = self._pairs(X, y)
-        if np.array_equal(covariates, self.covariates_) and self._are_responses(points):
+    def calibration_outputs(self, X: Any, y: Any) -> Sites:
+        sites = self.outputs(X)
+        if np.array_equal(sites["x"], self.training_.covariates) and self._are_responses(y):
             warn("These are the training rows, so coverage is not guaranteed. Calibrate on others.")
-        return covariates
+        return sites
 
-    def scores(self, outputs: Floats, y: Any) -> Floats:
-        return self._pair_scores(*self._pairs(outputs, y))
+    def scores(self, outputs: Sites, y: Any) -> Floats:
+        points = self.space_.encode_like(self.responses_, y, "Y")
+        require_same_length(X=outputs, Y=points)
+        pairs = zip(self._locals(outputs), points[:, None], strict=True)
+        return np.concatenate([local.scale.score(local.radii(point)) for local, point in pairs])
 
-    def sets(self, outputs: Floats, thresholds: Floats) -> NDArray[Any]:
-        """A set is known by its `x` and its `threshold`, the two fields of each record."""
-        sets = np.empty(len(outputs), [("x", float, outputs.shape[1:]), ("threshold", float)])
-        sets["x"], sets["threshold"] = outputs, thresholds
-        return sets
+    def sets(self, outputs: Sites, thresholds: Floats) -> NDArray[Any]:
+        """A set is known by its `site` and its `threshold`, the two fields of each record."""
+        return as_records(site=outputs, threshold=thresholds)
 
     def evaluate(self, sets: NDArray[Any], y: Any) -> Bools:
-        return np.asarray(self.scores(sets["x"], y) <= sets["threshold"])
+        return np.asarray(self.scores(sets["site"], y) <= sets["threshold"])
 
     def sizes(self, sets: NDArray[Any]) -> Floats | None:
-        try:
-            grid = None if self._on_line else self.grid()
-        except InputError:  # this space has no grid, and so no measure of size
+        if self.space_.grid(self.responses_, 1) is None:
             return None
-        return self._sizes(sets["x"], sets["threshold"][:, None], grid)[:, 0]
+        return self._sizes(sets["site"], sets["threshold"][:, None], None)[:, 0]
 
-    def columns(self, outputs: Floats, sets: NDArray[Any]) -> Columns:
-        """The local Fréchet mean, and the set's radius; on the line, its intervals and size."""
+    def columns(self, outputs: Sites, sets: NDArray[Any]) -> Columns:
+        """The prediction, and the set's radius; on the line, its intervals and size."""
         thresholds = sets["threshold"][:, None]
         own = {
-            "prediction": as_objects(self.predict(outputs)),
+            "prediction": as_objects(self._centers(outputs)),
             "radius": self._limits(outputs, thresholds)[:, 0],
         }
         if self._on_line:
@@ -158,16 +180,12 @@ class MetricConformal(Predictor):
     # What the fitted score says
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The local Fréchet mean at each row, in the form of the responses."""
-        covariates = self._covariates(X)
-        neighborhoods = self.smoother_.at(covariates)
-        means = [self.space_.center(self.responses_[rows], each) for rows, each in neighborhoods]
-        return self.space_.decode(np.concatenate(means))
+        """The model's prediction at each row, or else the local Fréchet mean, as a response."""
+        return self._centers(self.outputs(X))
 
     def local_weights(self, X: Any) -> sparse.csr_array:
         """The weight a_i(x) of each training row, sparse (m, n). Each row sums to 1."""
-        covariates = self._covariates(X)
-        return weight_matrix(self.smoother_.at(covariates), len(self.responses_))
+        return weight_matrix(self.smoother_.at(self.outputs(X)["x"]), len(self.responses_))
 
     def conformity_scores(self, X: Any, Y: Any) -> Floats:
         """The score of each row's own response. If at most the threshold, the set holds it."""
@@ -175,18 +193,24 @@ class MetricConformal(Predictor):
 
     def candidate_scores(self, X: Any, candidates: Any = None) -> Floats:
         """The score of every candidate at every row, (m, G). Candidates default to `grid()`."""
-        covariates, points = self._table(X, candidates)
-        return np.array([each.scale.score(each.radii(points)) for each in self._locals(covariates)])
+        sites, points = self._table(X, candidates)
+        return np.array([each.scale.score(each.radii(points)) for each in self._locals(sites)])
 
     def candidate_radii(self, X: Any, candidates: Any = None) -> Floats:
-        """The radius surface, (m, G): R(y | x), the transport cost, or the distance to the mean."""
-        covariates, points = self._table(X, candidates)
-        return np.array([each.radii(points) for each in self._locals(covariates)])
+        """The radius surface, (m, G): R(y | x), the transport cost or the distance to `predict`."""
+        sites, points = self._table(X, candidates)
+        return np.array([each.radii(points) for each in self._locals(sites)])
 
     def grid(self, size: int | None = None) -> Grid:
         """About `size` default candidates for the line, plane, circle, sphere or simplex."""
-        self._require_fitted()
-        return default_grid(self.space_, self.responses_, size)
+        grid = self.space_.grid(self.responses_, size)
+        if grid is None:
+            raise InputError(
+                "Default grids cover the line, the plane, the circle, the sphere and compositions "
+                f"of three parts, not these points of {type(self.space_).__name__}.",
+                "Pass your own candidates, such as the training responses.",
+            )
+        return grid
 
     # Sets
 
@@ -198,9 +222,9 @@ class MetricConformal(Predictor):
         Coverage is at least 1 - alpha on average over calibration sets or, with `confidence`, for
         this calibration set with that probability. Too few rows give the whole space and a warning.
         """
-        covariates, points = self._pairs(X, Y)
-        thresholds = self._thresholds(X, len(covariates), alpha, confidence, context)
-        inside: Bools = self._pair_scores(covariates, points)[:, None] <= thresholds
+        scores = self.conformity_scores(X, Y)
+        thresholds = self._thresholds(X, len(scores), alpha, confidence, context)
+        inside: Bools = scores[:, None] <= thresholds
         return inside.reshape(-1, *np.shape(alpha))
 
     def predict_set(  # type: ignore[override]
@@ -215,20 +239,20 @@ class MetricConformal(Predictor):
 
         Candidates are points of the space, by default `grid()`.
         """
-        covariates, points = self._table(X, candidates, np.size(alpha))
-        thresholds = self._thresholds(X, len(covariates), alpha, confidence, context)
-        sets = np.array(list(self._sets(covariates, points, thresholds)))
+        sites, points = self._table(X, candidates, np.size(alpha))
+        thresholds = self._thresholds(X, len(sites), alpha, confidence, context)
+        sets = np.array(list(self._sets(sites, points, thresholds)))
         return sets.reshape(*sets.shape[:2], *np.shape(alpha))
 
     def predict_intervals(
         self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
     ) -> list[Any]:
         """Each set on the line as (k, 2) sorted, disjoint intervals; for several alphas, a list."""
-        covariates = self._covariates(X)
+        sites = self.outputs(X)
         if not self._on_line:
             raise InputError("Only sets of single numbers are intervals.", "Use predict_set.")
-        thresholds = self._thresholds(X, len(covariates), alpha, confidence, context)
-        intervals = self._intervals(covariates, thresholds)
+        thresholds = self._thresholds(X, len(sites), alpha, confidence, context)
+        intervals = self._intervals(sites, thresholds)
         return list(intervals[:, 0]) if np.ndim(alpha) == 0 else list(map(list, intervals))
 
     def set_size(
@@ -244,42 +268,41 @@ class MetricConformal(Predictor):
         On the line that is the length of the intervals. Elsewhere, or if `grid` is given, it counts
         the grid's cells, and warns if a set runs off the grid or covers too few cells to measure.
         """
-        covariates = self._covariates(X)
-        thresholds = self._thresholds(X, len(covariates), alpha, confidence, context)
-        sizes = self._sizes(covariates, thresholds, grid)
+        sites = self.outputs(X)
+        thresholds = self._thresholds(X, len(sites), alpha, confidence, context)
+        sizes = self._sizes(sites, thresholds, grid)
         return sizes.reshape(-1, *np.shape(alpha))
 
     # Rows, one x at a time
 
-    def _locals(self, covariates: Floats) -> Iterator[LocalScore]:
-        return map(self.scorer_.near, self.smoother_.at(covariates))
+    def _locals(self, sites: Sites) -> Iterator[LocalScore]:
+        return map(self.scorer_.near, self.training_.laws(self.space_, sites))
 
-    def _pair_scores(self, covariates: Floats, points: Coordinates) -> Floats:
-        pairs = zip(self._locals(covariates), points[:, None], strict=True)
-        return np.concatenate([local.scale.score(local.radii(point)) for local, point in pairs])
+    def _centers(self, sites: Sites) -> NDArray[Any]:
+        centers = [law.center() for law in self.training_.laws(self.space_, sites)]
+        return self.space_.decode(np.concatenate(centers))
 
-    def _sets(self, covariates: Floats, points: Coordinates, thresholds: Floats) -> Iterator[Bools]:
-        return map(Candidates(self.space_, points).within, self._locals(covariates), thresholds)
+    def _sets(self, sites: Sites, points: Coordinates, thresholds: Floats) -> Iterator[Bools]:
+        return map(Candidates(self.space_, points).within, self._locals(sites), thresholds)
 
-    def _sizes(self, covariates: Floats, thresholds: Floats, grid: Grid | None) -> Floats:
+    def _sizes(self, sites: Sites, thresholds: Floats, grid: Grid | None) -> Floats:
         if grid is None and self._on_line:
-            sizes = _lengths(self._intervals(covariates, thresholds))
-        elif isinstance(grid := self.grid() if grid is None else grid, Grid):
-            points = self.space_.encode_like(self.responses_, grid, "grid")
-            unbounded = self._limits(covariates, thresholds) == np.inf
-            sizes = grid.measure(self._sets(covariates, points, thresholds), unbounded)
-        else:
+            return _lengths(self._intervals(sites, thresholds))
+        grid = self.grid() if grid is None else grid
+        if not hasattr(grid, "cell_size"):
             raise InputError(
                 "grid must be a Grid, which knows its cells' size: see Grid.box.", field="grid"
             )
-        return sizes
+        points = self.space_.encode_like(self.responses_, grid, "grid")
+        unbounded = self._limits(sites, thresholds) == np.inf
+        return grid.measure(self._sets(sites, points, thresholds), unbounded)
 
-    def _limits(self, covariates: Floats, thresholds: Floats) -> Floats:
-        rows = zip(self._locals(covariates), thresholds, strict=True)
+    def _limits(self, sites: Sites, thresholds: Floats) -> Floats:
+        rows = zip(self._locals(sites), thresholds, strict=True)
         return np.array([local.scale.limit(levels) for local, levels in rows])
 
-    def _intervals(self, covariates: Floats, thresholds: Floats) -> NDArray[Any]:
-        rows = zip(self._locals(covariates), thresholds, strict=True)
+    def _intervals(self, sites: Sites, thresholds: Floats) -> NDArray[Any]:
+        rows = zip(self._locals(sites), thresholds, strict=True)
         found = (line_intervals(local, level) for local, levels in rows for level in levels)
         return np.fromiter(found, object).reshape(thresholds.shape)
 
@@ -295,56 +318,46 @@ class MetricConformal(Predictor):
 
     @property
     def _on_line(self) -> bool:
-        return isinstance(self.space_, Euclidean) and self.responses_.shape[1] == 1
+        return self.space_.is_line(self.responses_)
 
-    def _checked_smoother(self) -> MetricForest | IndexKernel:
+    def _checked_smoother(self) -> Smoother:
         if self.score not in SCORES:
             raise InputError(f"score must be one of {SCORES}, not {self.score!r}.", field="score")
         as_fraction(self.mass, "mass")
         if self.smoother is None:
+            if self.score == "distance" and self.model is not None:
+                return MetricForest(trees=10)  # Neighbours then only break ties.
             return IndexKernel() if self.score == "cps" else MetricForest()
-        if not isinstance(self.smoother, MetricForest | IndexKernel):
+        if isinstance(self.smoother, type) or not hasattr(self.smoother, "learn"):
             raise InputError(
                 f"smoother must be a MetricForest or an IndexKernel, not {self.smoother!r}.",
                 field="smoother",
             )
         return self.smoother
 
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "responses_"):
-            raise InputError("This MetricConformal is not fitted.", "Call fit first.")
+    @property
+    def _training(self) -> Training:
+        if "training_" not in vars(self):
+            raise NotCalibratedError("This MetricConformal is not fitted.", "Call fit first.")
+        return self.training_
 
-    def _covariates(self, X: Any) -> Floats:
-        self._require_fitted()
-        X = in_known_order(X, self.columns_, "X")
-        covariates, columns = as_matrix(X, "X"), column_names(X)
-        if covariates.shape[1] != self.covariates_.shape[1]:
-            raise InputError(
-                f"X has shape {np.shape(X)}, but fit saw {self.covariates_.shape[1]} columns.",
-                "Put each x in a row, also if there is only one.",
-                field="X",
-            )
-        if columns and self.columns_ and columns != self.columns_:
-            raise InputError(
-                f"X has the columns {columns}, but fit saw {self.columns_}.", field="X"
-            )
-        return covariates
+    def _predictions(self, X: Any, responses: Coordinates) -> Coordinates | None:
+        if self.model is None:
+            return None
+        name = "model's output"
+        points = self.space_.nearest(predictions_of(self.model, "predict", X), name)
+        return self.space_.encode_like(responses, points, name)
 
-    def _pairs(self, X: Any, Y: Any) -> tuple[Floats, Coordinates]:
-        require_aligned(X=X, Y=Y)
-        covariates, points = self._covariates(X), self.space_.encode_like(self.responses_, Y, "Y")
-        require_same_length(X=covariates, Y=points)
-        return covariates, points
-
-    def _table(self, X: Any, candidates: Any, levels: int = 1) -> tuple[Floats, Coordinates]:
-        covariates = self._covariates(X)
+    def _table(self, X: Any, candidates: Any, levels: int = 1) -> tuple[Sites, Coordinates]:
+        sites = self.outputs(X)
         candidates = self.grid() if candidates is None else candidates
         points = self.space_.encode_like(self.responses_, candidates, "candidates")
-        require_fits(len(covariates) * len(points) * levels, "The table", "Pass fewer rows of X.")
-        return covariates, points
+        require_fits(len(sites) * len(points) * levels, "The table", "Pass fewer rows of X.")
+        return sites, points
 
-    def _are_responses(self, points: Coordinates) -> bool:
+    def _are_responses(self, Y: Any) -> bool:
         """Whether the first of these points are those that `fit` saw."""
+        points = self.space_.encode_like(self.responses_, Y, "Y")
         return not self.space_.between(points[:16], self.responses_[:16]).diagonal().any()
 
 

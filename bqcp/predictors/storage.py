@@ -29,6 +29,8 @@ def load(path: str | os.PathLike[str], model: Any = None, **code: Any) -> Any:
     score, weighting, space
         A score, a weighting or a distance of your own. The same goes for any other argument of a
         predictor of your own, whose class must be defined or imported first.
+    responses
+        The training objects of a `MetricConformal`, if they are more than data.
     ratio
         The function of a `DensityRatio`, or the `DensityRatio` itself. The default
         `DensityRatio.fit` is plain numbers, which the file holds.

@@ -1,7 +1,12 @@
-"""Metric spaces: fit, calibrate and 100 sets on 600 candidates, beside fitting a random forest."""
+"""Metric spaces: fit, calibrate and 100 sets on 600 candidates, beside fitting a random forest.
+
+Covariates that are noise or take few values make every row a neighbour of many. Those cases stand
+beside ten runs on a tenth of the rows, so a ratio of 1 is linear growth.
+"""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -38,6 +43,30 @@ class Curve:
         return RandomForestRegressor(random_state=0).fit(self.X[: self.half], self.Y[: self.half])
 
 
+def fit_and_calibrate(score: str, X: Any, y: Any, runs: int = 1) -> None:
+    (X_fit, X_cal), (y_fit, y_cal) = np.split(X, 2), np.split(y, 2)
+    for _ in range(runs):
+        bqcp.MetricConformal(score=score).fit(X_fit, y_fit).calibrate(X_cal, y_cal)
+
+
+def crowded_cases(size: Size) -> Iterator[Case]:
+    n, rng = pick(size, 200, 20_000, 50_000), np.random.default_rng(0)
+    levels, noise = rng.integers(3, size=n), rng.normal(size=n)
+    designs = {
+        "3 covariates of noise": (rng.random((n, 3)), noise),
+        "one covariate of 3 values": (levels, levels + noise),
+    }
+    for (name, (X, y)), score in product(designs.items(), ("celr", "cps")):
+        yield Case(
+            f"{score.upper()} fit and calibration",
+            f"{name}, n = {n:,}",
+            partial(fit_and_calibrate, score, X, y),
+            "ten times a tenth of the rows",
+            partial(fit_and_calibrate, score, X[: n // 10], y[: n // 10], runs=10),
+            None if size == "small" else 10 / 15,
+        )
+
+
 def cases(size: Size) -> Iterator[Case]:
     n = pick(size, 200, 2000, 50_000)
     for covariates, space in ((1, "euclidean"), (10, "euclidean"), (1, "sphere")):
@@ -51,3 +80,4 @@ def cases(size: Size) -> Iterator[Case]:
                 data.forest,
                 1 / 3 if (size, score) == ("usual", "celr") else None,
             )
+    yield from crowded_cases(size)

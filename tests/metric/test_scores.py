@@ -11,7 +11,8 @@ from scipy.stats import wasserstein_distance
 import bqcp
 from bqcp.metric.neighbors import weight_matrix
 from bqcp.metric.profiles import lower_tail_means, sliced_quantiles
-from bqcp.metric.scores import CPS, RankScale
+from bqcp.metric.scales import RankScale
+from bqcp.metric.scores import CPS
 from tests.metric.samples import SAMPLES, calibrated, draw
 
 
@@ -26,7 +27,7 @@ def mean_quantile(values, weights, low, high):
 
 def rank_score(radius, training_radii, weights):
     largest = max(training_radii[weights > 0])
-    return 2 - largest / radius if radius > largest else weights[training_radii <= radius].sum()
+    return 2 - largest / radius if radius > largest else weights[training_radii < radius].sum()
 
 
 class Small:
@@ -37,7 +38,7 @@ class Small:
         self.x, self.candidates = draw(name, 8, rng)
         self.model = bqcp.MetricConformal(SAMPLES[name][0], **params).fit(X, Y)
         self.weights = self.model.local_weights(self.x).toarray()
-        self.held_out = weight_matrix(self.model.smoother_.held_out(), 40).toarray()
+        self.held_out = weight_matrix(self.model.smoother_.held_out(X[:, None]), 40).toarray()
         self.distances = self.model.space_.distances(self.candidates, Y)
         self.training = list(zip(self.model.space_.distances(Y, Y), self.held_out, strict=True))
 
@@ -95,8 +96,8 @@ def test_slicing_profiles_barely_changes_transport_costs(slices, tolerance, rng)
         a @ [wasserstein_distance(d, own, a, weights) for own, weights in small.training]
         for d in small.distances
     ]
-    score = CPS(model.space_, model.responses_, model.smoother_, slices)
-    local = score.near(next(model.smoother_.at(small.x[:, None])))
+    score = CPS.fit(lambda: model.training_.held_out(model.space_), 1.0, slices)
+    local = score.near(next(model.training_.laws(model.space_, model.outputs(small.x))))
     assert local.radii(small.candidates) == pytest.approx(exact, rel=tolerance)
 
 
@@ -112,7 +113,7 @@ def test_the_distance_score_is_the_distance_to_the_weighted_mean(name, rng):
 
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=8), st.floats(0, 2.5))
 def test_the_limit_is_where_the_score_passes_the_threshold(radii, threshold):
-    scale = RankScale(np.array(radii, float), np.full(len(radii), 1 / len(radii)))
+    scale = RankScale(np.array(radii, float), np.full(len(radii), 1 / len(radii)), unit=1.0)
     probes, limit = np.arange(0, 50, 0.25), scale.limit(np.array([threshold]))[0]
     clear = ~np.isclose(probes, limit)
     assert np.array_equal((scale.score(probes) <= threshold)[clear], (probes < limit)[clear])

@@ -127,7 +127,7 @@ def test_words_under_a_users_distance(rng):
 def test_copies_give_the_same_sets(model, rng):
     for other in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
         assert np.array_equal(other.predict_set([0.2]), model.predict_set([0.2]))
-    refitted = clone(model).fit(model.covariates_, model.responses_)
+    refitted = clone(model).fit(model.training_.covariates, model.responses_)
     assert np.array_equal(refitted.candidate_scores([0.2]), model.candidate_scores([0.2]))
 
 
@@ -150,7 +150,7 @@ def test_memory_is_far_below_an_n_by_n_table(rng):
 
 def test_calibrating_on_the_training_rows_warns(model):
     with pytest.warns(bqcp.CalibrationWarning, match="training rows"):
-        model.calibrate(model.covariates_, model.responses_)
+        model.calibrate(model.training_.covariates, model.responses_)
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,24 @@ def test_the_edge_in_the_plane_is_the_circle_of_the_distance_score(ax, rng):
     assert radii == pytest.approx(model.threshold(), rel=0.01)
 
 
+def test_two_models_share_the_plane_in_colours_of_their_own(ax, rng):
+    x, Y = draw("vectors", 200, rng)
+    for score in ("distance", "celr"):
+        model = bqcp.MetricConformal(score=score).fit(x[:100], Y[:100, :2])
+        model.calibrate(x[100:], Y[100:, :2])
+        plots.plane_sets(model, [0.3], labels=[score], ax=ax, lw=2)
+        edge = model.candidate_radii([0.3], outlines(ax)[-1])
+        assert edge == pytest.approx(model.predict_frame([0.3]).radius[0], rel=0.01)
+    assert [text.get_text() for text in ax.get_legend().texts] == ["distance", "celr"]
+    assert len({line.get_color() for line in ax.lines}) == 2
+
+
+def test_a_map_of_the_sphere_can_be_centred_anywhere(ax, rng):
+    model = calibrated("sphere", 100, rng)
+    plots.sphere_sets(model, [0.5], center=[0, 0, 1], observed=[[0, 0, 1]], ax=ax)
+    assert np.allclose(ax.collections[0].get_offsets(), 0)
+
+
 def test_the_map_of_the_sphere_keeps_areas(ax, rng):
     model = calibrated("sphere", 100, rng)
     assert plots.sphere_sets(model, [-0.7, 0.7], observed=draw("sphere", 9, rng)[1], ax=ax) is ax

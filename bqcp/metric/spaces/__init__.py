@@ -1,7 +1,7 @@
 """The spaces in which responses may lie, and their names."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from bqcp.inputs.errors import InputError
 from bqcp.metric.spaces.base import Coordinates, Space
@@ -44,12 +44,13 @@ SPACES: dict[str, Space] = {
 
 def as_space(space: SpaceLike) -> Space:
     """The space that a name, a `Space` or a distance function stands for."""
-    if isinstance(space, Space):
-        return space
     if isinstance(space, str) and space in SPACES:
         return SPACES[space]
-    if callable(space) and not isinstance(space, type):
-        return CustomSpace(space)
+    if not isinstance(space, type):
+        if hasattr(space, "between"):
+            return cast("Space", space)
+        if callable(space):
+            return CustomSpace(space)
     raise InputError(
         f"space must be one of {', '.join(map(repr, SPACES))}, an instance of a Space, or a "
         f"distance function, not {space!r}.",

@@ -8,16 +8,18 @@ from scipy.spatial.distance import cdist
 
 from bqcp.inputs.arrays import Floats, as_vector, require, require_fits, require_same_length
 from bqcp.inputs.errors import InputError
+from bqcp.metric.grids import Grid
+from bqcp.storage.objects import Stored
 
 Coordinates: TypeAlias = NDArray[Any]
 """Checked points, one to a row, in the form in which their space computes."""
 
 
-class Space:
+class Space(Stored):
     """A metric space of responses.
 
     `encode` checks users' points and maps them to coordinates, in which the geometry is Euclidean
-    unless a subclass overrides `between` and `center`.
+    unless a subclass overrides `between`, `center` and `carry`.
     """
 
     def distances(self, A: Any, B: Any) -> Floats:
@@ -57,9 +59,21 @@ class Space:
             )
         return points
 
+    def nearest(self, predictions: Any, name: str) -> Any:
+        """A model's outputs as points. A regression need not keep the space's constraints."""
+        return predictions
+
     def decode(self, points: Coordinates) -> NDArray[Any]:
         """The points that have these coordinates."""
         return points
+
+    def grid(self, points: Coordinates, size: int | None) -> Grid | None:
+        """About `size` cells around these points, if the space has only one or two dimensions."""
+        return None
+
+    def is_line(self, points: Coordinates) -> bool:
+        """Whether these points are single numbers, so that a set is a union of intervals."""
+        return False
 
     def between(self, a: Coordinates, b: Coordinates) -> Floats:
         """The table of distances between coordinates."""
@@ -69,3 +83,11 @@ class Space:
     def center(self, points: Coordinates, weights: Floats) -> Coordinates:
         """The coordinates of the Fréchet mean, as one row, for weights that sum to 1."""
         return (weights @ points)[None]
+
+    def carry(self, points: Coordinates, start: Coordinates, end: Coordinates) -> Coordinates:
+        """Move `points` by the motion that keeps all distances and takes `start` straight to `end`.
+
+        `start` and `end` have one row, or a row for each point.
+        """
+        moved: Coordinates = (points - start) + end
+        return moved

@@ -77,6 +77,14 @@ class CustomSpace(Space):
             floors[trial] = np.inf
         return points[best : best + 1]
 
+    def carry(self, points: Coordinates, start: Coordinates, end: Coordinates) -> Coordinates:
+        raise InputError(
+            "A distance alone does not say how to move a model's errors from one prediction to "
+            "another.",
+            'Use score="distance", which gives balls around the predictions, or leave out model.',
+            field="model",
+        )
+
     def _require_metric(self, points: Coordinates, name: str) -> None:
         rows = np.unique(np.linspace(0, len(points) - 1, ROWS_CHECKED).astype(int))
         table = self.between(points[rows], points[rows])

@@ -11,8 +11,18 @@ from bqcp.inputs.errors import InputError
 from bqcp.metric.spaces.base import Space
 
 
+class Matrices(Space):
+    """A space of square matrices."""
+
+    def nearest(self, predictions: Any, name: str) -> Floats:
+        # scikit-learn's models predict each matrix as one flat row.
+        values = as_floats(predictions, name)
+        is_flat = values.ndim == 2 and math.isqrt(values.shape[1]) ** 2 == values.shape[1]
+        return _unflatten(values) if is_flat else values
+
+
 @dataclass(frozen=True)
-class Networks(Space):
+class Networks(Matrices):
     """Adjacency matrices or Laplacians on the same k nodes, shape (n, k, k); Frobenius distance.
 
     Edges may be weighted and directed.
@@ -29,7 +39,7 @@ class Networks(Space):
 
 
 @dataclass(frozen=True)
-class LogCholesky(Space):
+class LogCholesky(Matrices):
     """Symmetric positive definite matrices, shape (n, k, k), under the log-Cholesky distance.
 
     That is the Frobenius distance between Cholesky factors, with logarithms on their diagonals.
@@ -55,7 +65,7 @@ class LogCholesky(Space):
 
 
 @dataclass(frozen=True)
-class LogEuclidean(Space):
+class LogEuclidean(Matrices):
     """Symmetric positive definite matrices, shape (n, k, k), under the log-Euclidean distance.
 
     That is the Frobenius distance between matrix logarithms.

@@ -7,6 +7,7 @@ import numpy as np
 
 from bqcp.inputs.arrays import Floats, as_floats, require
 from bqcp.inputs.errors import InputError
+from bqcp.metric.grids import Grid
 from bqcp.metric.spaces.base import Space
 
 ROUNDING = 0.02
@@ -32,6 +33,15 @@ class Sphere(Space):
         units: Floats = vectors / lengths[:, None]
         return units
 
+    def nearest(self, predictions: Any, name: str) -> Floats:
+        vectors = _as_rows(predictions, name, "a direction")
+        return _divided(vectors, np.linalg.norm(vectors, axis=1), name)
+
+    def grid(self, points: Floats, size: int | None) -> Grid | None:
+        if points.shape[1] > 3:
+            return None
+        return Grid.circle(size) if points.shape[1] == 2 else Grid.sphere(size)
+
     def between(self, a: Floats, b: Floats) -> Floats:
         # The chord keeps small angles accurate, where arccos of the inner product loses them.
         angles: Floats = 2 * np.arcsin(np.minimum(super().between(a, b) / 2, 1))
@@ -53,6 +63,10 @@ class Sphere(Space):
             mean = np.cos(length) * mean + np.sin(length) * step / length
         return mean[None]
 
+    def carry(self, points: Floats, start: Floats, end: Floats) -> Floats:
+        # Two reflections make the rotation: one takes start to -end, and the other -end to end.
+        return _reflected(_reflected(points, start + end), end)
+
 
 @dataclass(frozen=True)
 class Compositions(Sphere):
@@ -73,8 +87,15 @@ class Compositions(Sphere):
         roots: Floats = np.sqrt(shares / sums[:, None])
         return roots
 
+    def nearest(self, predictions: Any, name: str) -> Floats:
+        shares = _as_rows(predictions, name, "shares").clip(0)
+        return _divided(shares, shares.sum(axis=1), name)
+
     def decode(self, points: Floats) -> Floats:
         return points**2
+
+    def grid(self, points: Floats, size: int | None) -> Grid | None:
+        return Grid.simplex(size) if points.shape[1] == 3 else None
 
 
 def _as_rows(Y: Any, name: str, row: str) -> Floats:
@@ -86,3 +107,15 @@ def _as_rows(Y: Any, name: str, row: str) -> Floats:
             field=name,
         )
     return np.ascontiguousarray(rows)
+
+
+def _divided(rows: Floats, totals: Floats, name: str) -> Floats:
+    require(totals > 0, totals, name, "has no direction", "Use a model that predicts a point.")
+    return rows / totals[:, None]
+
+
+def _reflected(points: Floats, normals: Floats) -> Floats:
+    """The mirror images in the planes across `normals`. A normal of zero reflects nothing."""
+    squares = (normals**2).sum(axis=1, keepdims=True).clip(1e-300)
+    images: Floats = points - 2 * normals * (points * normals).sum(axis=1, keepdims=True) / squares
+    return images

@@ -35,6 +35,9 @@ class Wasserstein(Space):
         require(steps >= -rounding, steps, name, "falls", remedy)
         return quantiles
 
+    def nearest(self, predictions: Any, name: str) -> Any:
+        return np.sort(as_floats(predictions, name), axis=-1)
+
     def between(self, a: Floats, b: Floats) -> Floats:
         table: Floats = super().between(a, b) / np.sqrt(a.shape[1])
         return table
@@ -63,6 +66,9 @@ class WassersteinSamples(Wasserstein):
         if not samples:
             raise InputError(f"{name} has no rows.", "Pass at least one sample.", field=name)
         return np.concatenate([self._slice(sample) for sample in samples])
+
+    def nearest(self, predictions: Any, name: str) -> Any:
+        return predictions  # Any numbers are a sample.
 
     def _slice(self, sample: Floats) -> Floats:
         return sliced_quantiles(sample[None], np.full(len(sample), 1 / len(sample)), self.levels)
