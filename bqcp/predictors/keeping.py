@@ -1,5 +1,6 @@
 """From a predictor's arguments to the `KeptRows` that a report examines."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,5 +47,5 @@ def _some(y: Any, rows: NDArray[Any]) -> Any:
 def _feature_count(X: Any) -> int:
     """How many columns X has if it is a table of features, and otherwise 0."""
     shape = getattr(X, "shape", ()) if isinstance(X, np.ndarray) or as_frame(X) is not None else ()
-    count = shape[1] if len(shape) == 2 else int(len(shape) == 1)
+    count = math.prod(shape[1:]) if len(shape) in (1, 2) else 0
     return count if count <= MOST_FEATURES else 0

@@ -23,7 +23,7 @@ from bqcp.plots.risk import risk_curve
 from bqcp.plots.sources import drawn_rules
 from bqcp.plots.thresholds import threshold_posterior
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.sections.numbers import level, plural
+from bqcp.reporting.numbers import level, plural
 
 WIDTH = 4.1
 """In inches: narrow enough that the labels can be read on a phone."""
@@ -71,7 +71,7 @@ def _as_address(sketch: _Sketch) -> str:
 
 
 def _of_rules(found: Findings) -> Iterator[_Sketch]:
-    focus, levels, quantity = found.scope.focus, found.levels, found.quantity
+    focus, levels, quantity = found.focus.posteriors, found.levels, found.quantity
     if found.rules.mean_rule.threshold == np.inf:
         return
 
@@ -84,13 +84,13 @@ def _of_rules(found: Findings) -> Iterator[_Sketch]:
     if is_tied := found.rules.mean_rule.ties is not None:
         shading += " The two rules' laws are guarantees; the law with ties is the better estimate."
     yield _Sketch("rules", f"What {quantity} this calibration set may give", shading, laws)
-    sizes = [one.sizes for one in found.trials or ()]
+    sizes = [one.sizes for one in found.predictions or ()]
     if sizes and sizes[0] is not None and _vary(sizes):
         names = [name for _, name, _ in drawn_rules(focus[0], levels.confidence)]
-        measure = found.price.measure
+        measure = found.sizes.measure
         draw = partial(draw_sizes, sizes=dict(zip(names, sizes, strict=True)), measure=measure)
         yield _Sketch("rules", f"The price in {measure}", "Each rule on the test rows.", draw)
-    elif quantity == "coverage" and not (found.scope.typical_weight or is_tied):
+    elif quantity == "coverage" and not (found.focus.typical_weight or is_tied):
         caption = (
             "Where the threshold that gives just the target may lie, and where each rule puts it."
         )
@@ -108,7 +108,7 @@ def _vary(sizes: list[Any]) -> bool:
 
 
 def _of_breakdown(found: Findings) -> Iterator[_Sketch]:
-    breakdown = found.scope.breakdown
+    breakdown = found.focus.breakdown
     if breakdown is not None and breakdown.at_once is not None:
         title = f"The {plural(breakdown.unit)} side by side"
         caption = "Under the posterior-mean rule. A long line means few calibration rows."

@@ -24,10 +24,10 @@ def as_record(found: Findings) -> dict[str, Any]:
         "averaged_over": found.averaged_over,
         "alpha": found.levels.alpha,
         "confidence": found.levels.confidence,
-        "n": found.scope.n,
+        "n": found.focus.n,
         "n_eff": found.n_eff,
         **found.rules._asdict(),
-        "price": found.price,
+        "price": found.sizes,
         "plan": found.plan,
         "held_out": found.held_out,
         "warnings": found.warnings,
@@ -41,14 +41,14 @@ def as_json(found: Findings) -> str:
 
 
 def _breakdown(found: Findings) -> dict[str, Any]:
-    if (breakdown := found.scope.breakdown) is None:
+    if (breakdown := found.focus.breakdown) is None:
         return {"breakdown": None}
     table = breakdown.table
     columns = [list(map(_plain, table[name].tolist())) for name in table]
     parts = {
         "unit": breakdown.unit,
         "total": breakdown.total,
-        "focus": _plain(table["label"][found.scope.position]),
+        "focus": _plain(table["label"][found.focus.position]),
         "at_once": _plain(breakdown.at_once),
         "entries": [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)],
     }

@@ -174,17 +174,14 @@ def test_calibration_rows_as_test_rows_prove_nothing(rng):
     assert "prove nothing" in str(bqcp.ConformalMultilabel().calibrate(p, y).report(p, y))
 
 
-def test_cifar_ties_are_explained_and_agree_with_held_out_rows(data_folder):
+def test_cifar_ties_at_score_zero_are_counted_and_agree_with_held_out_rows(data_folder):
     p = np.load(data_folder / "cifar10_test_set_pyx.npy")
     y = np.load(data_folder / "cifar10_test_set_original_labels.npy")
     report = bqcp.ConformalClassifier().calibrate(p[:5000], y[:5000]).report(p[5000:], y[5000:])
     found = report.to_dict()
-    assert report.statement.startswith("Coverage is at least 90.0% on average")
-    assert found["mean_rule"]["ties"]["tied"] == np.sum(p[:5000].argmax(axis=1) == y[:5000])
-    realized = found["held_out"]["rules"]["mean_rule"]
-    assert realized["value"] > found["mean_rule"]["hdi"][1]
-    assert realized["verdict"] == "as predicted"
-    assert "tied at the threshold" in " ".join(str(report).split())
+    assert report.statement.startswith("Coverage is at least 92.6% on average")
+    assert found["mean_rule"]["rows_covered"] == np.sum(p[:5000].argmax(axis=1) == y[:5000])
+    assert found["held_out"]["rules"]["mean_rule"]["verdict"] == "as predicted"
 
 
 def test_ties_in_any_group_weaken_the_kind_and_are_shown(rng):

@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bqcp
-from bqcp.reporting.sections import numbers
+from bqcp.reporting import numbers
 
 
 class Page(HTMLParser):

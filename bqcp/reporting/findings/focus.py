@@ -32,8 +32,10 @@ from bqcp.weighting.base import Context
 
 
 @dataclass(frozen=True)
-class Scope:
-    focus: Both[BasePosterior]
+class Focus:
+    """The posterior that is examined under each rule, among the `breakdown` if there are many."""
+
+    posteriors: Both[BasePosterior]
     """The two differ only where a density ratio's bound is the confidence rule's test weight."""
     n: int
     breakdown: Breakdown | None = None
@@ -48,46 +50,46 @@ class Scope:
         return self.breakdown is None and not self.typical_weight
 
 
-def scope_of_posterior(posterior: BasePosterior, levels: Levels) -> Scope:
+def focus_of_posterior(posterior: BasePosterior, levels: Levels) -> Focus:
     """The posterior itself or, of a batch, its weakest group or a typical row."""
     if not posterior.shape:
-        return Scope(Both(posterior, posterior), int(posterior.n))
+        return Focus(Both(posterior, posterior), int(posterior.n))
     if posterior.labels is not None:
-        return _scope_of_groups(posterior, levels)
+        return _focus_of_groups(posterior, levels)
     most = MOST_PLACES if posterior.quantity.name == "coverage" else MOST_SLOW_PLACES
     rows = sample_of(posterior.shape[0], most)
     sample = posterior[rows]
     table = weakest_first(_labelled(batch_columns(sample, levels), rows), sample.quantity)
     focus = sample[position := _typical(table)]
     breakdown = Breakdown("row", posterior.shape[0], table)
-    return Scope(Both(focus, focus), int(focus.n), breakdown, position)
+    return Focus(Both(focus, focus), int(focus.n), breakdown, position)
 
 
-def scope_of_predictor(predictor: Predictor, levels: Levels, test: Context | None) -> Scope:
+def focus_of_predictor(predictor: Predictor, levels: Levels, test: Context | None) -> Focus:
     """`test` is the test rows' context, as the weighting has read it."""
     calibration = predictor.calibration
     entries = calibration.weighting.entries
     if entries == "group" or entries == "class":
-        return _scope_of_groups(calibration.posterior(), levels, entries)
+        return _focus_of_groups(calibration.posterior(), levels, entries)
     if entries == "place" or entries == "row":
         context = np.asarray(calibration.context if test is None else test)
-        return _scope_of_places(predictor, context, levels, entries)
+        return _focus_of_places(predictor, context, levels, entries)
     # At most the test weight differs between rows, so the median row stands for them all.
     if (typical := calibration.weigher.typical(test)) is None:
-        return scope_of_posterior(calibration.posterior(), levels)
+        return focus_of_posterior(calibration.posterior(), levels)
     focus = [calibration.posterior(typical, confident)[0] for confident in (False, True)]
-    return Scope(Both(*focus), len(calibration), typical_weight=True)
+    return Focus(Both(*focus), len(calibration), typical_weight=True)
 
 
-def _scope_of_groups(batch: BasePosterior, levels: Levels, unit: Unit = "group") -> Scope:
+def _focus_of_groups(batch: BasePosterior, levels: Levels, unit: Unit = "group") -> Focus:
     breakdown = by_group(batch, levels, unit)
     batch.threshold(*levels)  # warns, naming the groups that are too small
     position = int((breakdown.bounded if len(breakdown.bounded) else breakdown.table).index[0])
     focus = batch[position]
-    return Scope(Both(focus, focus), int(breakdown.table["n"].sum()), breakdown, position)
+    return Focus(Both(focus, focus), int(breakdown.table["n"].sum()), breakdown, position)
 
 
-def _scope_of_places(predictor: Predictor, context: Context, levels: Levels, unit: Unit) -> Scope:
+def _focus_of_places(predictor: Predictor, context: Context, levels: Levels, unit: Unit) -> Focus:
     calibration = predictor.calibration
     quantity = calibration.evidence.quantity
     slow = calibration.law == "scaled" or quantity.name == "risk"
@@ -100,7 +102,7 @@ def _scope_of_places(predictor: Predictor, context: Context, levels: Levels, uni
     focus = calibration.posterior(places[[position]])[0]
     table = weakest_first(_labelled(columns, labels), quantity)
     breakdown = Breakdown(unit, len(context), table)
-    return Scope(Both(focus, focus), len(calibration), breakdown, position)
+    return Focus(Both(focus, focus), len(calibration), breakdown, position)
 
 
 def _labelled(table: pd.DataFrame, labels: Any) -> pd.DataFrame:

@@ -13,14 +13,14 @@ from bqcp.posterior.levels import as_fraction
 from bqcp.predictors.base import Predictor
 from bqcp.reporting.findings import audit
 from bqcp.reporting.findings.focus import (
-    Scope,
-    scope_of_posterior,
-    scope_of_predictor,
+    Focus,
+    focus_of_posterior,
+    focus_of_predictor,
 )
 from bqcp.reporting.findings.held_out import checked
 from bqcp.reporting.findings.plan import plan_for_coverage, plan_for_risk
-from bqcp.reporting.findings.predictions import Trial, are_calibration_rows, trials_of
-from bqcp.reporting.findings.set_sizes import price_of, price_of_thresholds
+from bqcp.reporting.findings.predictions import Predictions, are_calibration_rows, predictions_on
+from bqcp.reporting.findings.set_sizes import mean_sizes, sizes_from_thresholds
 from bqcp.reporting.findings.summary import Findings
 from bqcp.weighting.base import Weighting
 from bqcp.weighting.choice import Unweighted
@@ -32,8 +32,8 @@ def of_posterior(posterior: BasePosterior, alpha: Any, confidence: Any, margin: 
     weighting = Weighting() if posterior.kind == "approximate" else Unweighted()
     weighting = weighting if posterior.labels is None else Groups()
     with collected_warnings() as noted:
-        scope = scope_of_posterior(posterior, levels)
-        found = _findings(posterior, scope, weighting, "threshold", levels, margin)
+        focus = focus_of_posterior(posterior, levels)
+        found = _findings(posterior, focus, weighting, "threshold", levels, margin)
     sha256 = {"calibration": audit.digest(posterior.arrays())}
     return replace(found, sha256=sha256, warnings=_distinct(noted))
 
@@ -53,18 +53,20 @@ def of_predictor(
         outputs = None if X is None else predictor.outputs(X)
         rows = None if outputs is None else len(outputs)
         test = None if X is None and context is None else calibration.read(context, X, rows)
-        trials = None if outputs is None else trials_of(predictor, outputs, y, test, levels)
-        scope = scope_of_predictor(predictor, levels, test)
+        predictions = (
+            None if outputs is None else predictions_on(predictor, outputs, y, test, levels)
+        )
+        focus = focus_of_predictor(predictor, levels, test)
         measure = predictor.threshold_measure
-        found = _findings(predictor, scope, calibration.weighting, measure, levels, margin)
-        if trials is not None:
-            found = _with_trials(found, trials)
-            sha256["test"] = audit.digest([[one.sha256 for one in trials], test])
-        if trials is not None and outputs is not None and y is not None:
-            outcomes, groups = [one.outcomes for one in trials], y if test is None else test
+        found = _findings(predictor, focus, calibration.weighting, measure, levels, margin)
+        if predictions is not None:
+            found = _with_predictions(found, predictions)
+            sha256["test"] = audit.digest([[one.sha256 for one in predictions], test])
+        if predictions is not None and outputs is not None and y is not None:
+            outcomes, groups = [one.outcomes for one in predictions], y if test is None else test
             reused = are_calibration_rows(predictor, outputs, y)
-            held_out, scope = checked(scope, found.rules, outcomes, groups, reused)
-            found = replace(found, held_out=held_out, scope=scope)
+            held_out, focus = checked(focus, found.rules, outcomes, groups, reused)
+            found = replace(found, held_out=held_out, focus=focus)
     return replace(found, sha256=sha256, warnings=_distinct(noted))
 
 
@@ -78,39 +80,39 @@ def _levels(alpha: Any, confidence: Any, bound: float) -> Levels:
 
 
 def _findings(
-    source: Any, scope: Scope, weighting: Weighting, measure: str, levels: Levels, margin: Any
+    source: Any, focus: Focus, weighting: Weighting, measure: str, levels: Levels, margin: Any
 ) -> Findings:
-    focus, rules = (
-        scope.focus.mean_rule,
-        Both(*map(rule_of, scope.focus, [levels] * 2, levels.rules)),
+    posterior, rules = (
+        focus.posteriors.mean_rule,
+        Both(*map(rule_of, focus.posteriors, [levels] * 2, levels.rules)),
     )
-    for posterior, confidence, rule in zip(scope.focus, levels.rules, rules, strict=True):
-        if rule.threshold == np.inf and scope.breakdown is None:
-            posterior.threshold(levels.alpha, confidence)  # warns, with the reason
-    is_risk, n_eff = focus.quantity.name == "risk", float(focus.n_eff)
+    for one, confidence, rule in zip(focus.posteriors, levels.rules, rules, strict=True):
+        if rule.threshold == np.inf and focus.breakdown is None:
+            one.threshold(levels.alpha, confidence)  # warns, with the reason
+    is_risk, n_eff = posterior.quantity.name == "risk", float(posterior.n_eff)
     if margin is not None:
-        margin = as_fraction(margin, "margin", focus.bound if is_risk else 1 - levels.alpha)
+        margin = as_fraction(margin, "margin", posterior.bound if is_risk else 1 - levels.alpha)
     return Findings(
-        focus.quantity.name,
+        posterior.quantity.name,
         levels,
         n_eff,
         weighting.averages_over,
         weighting.assumes,
         rules,
-        price_of_thresholds(rules, scope.breakdown, measure),
+        sizes_from_thresholds(rules, focus.breakdown, measure),
         (plan_for_risk if is_risk else plan_for_coverage)(rules.mean_rule, n_eff, levels, margin),
-        scope,
+        focus,
         audit.settings(source),
         sha256={},
     )
 
 
-def _with_trials(found: Findings, trials: Both[Trial]) -> Findings:
-    usual, confident = trials
+def _with_predictions(found: Findings, predictions: Both[Predictions]) -> Findings:
+    usual, confident = predictions
     if usual.sizes is None or confident.sizes is None:
-        return replace(found, trials=trials)
-    price = price_of(Both(usual.sizes, confident.sizes), usual.measure, "test rows")
-    return replace(found, trials=trials, price=price)
+        return replace(found, predictions=predictions)
+    sizes = mean_sizes(Both(usual.sizes, confident.sizes), usual.measure, "test rows")
+    return replace(found, predictions=predictions, sizes=sizes)
 
 
 def _distinct(warnings: list[CalibrationWarning]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 from bqcp.evaluation.breakdown import PREFIXES, Breakdown
 from bqcp.evaluation.rules import Both, Rule
 from bqcp.inputs.labels import encode
-from bqcp.reporting.findings.focus import Scope
+from bqcp.reporting.findings.focus import Focus
 from bqcp.reporting.findings.predictive import (
     Laws,
     Realized,
@@ -29,16 +29,16 @@ class HeldOut:
 
 
 def checked(
-    scope: Scope, rules: Both[Rule], outcomes: list[Any], groups: Any, reused: bool
-) -> tuple[HeldOut, Scope]:
-    """The check of each rule's hits or losses, and `scope` with each group's own result."""
-    breakdown, rows, failing = scope.breakdown, len(outcomes[0]), list[Any]()
-    focus = scope.focus.mean_rule
-    loss_bound = None if focus.quantity.higher_is_safer else focus.bound
+    focus: Focus, rules: Both[Rule], outcomes: list[Any], groups: Any, reused: bool
+) -> tuple[HeldOut, Focus]:
+    """The check of each rule's hits or losses, and `focus` with each group's own result."""
+    breakdown, rows, failing = focus.breakdown, len(outcomes[0]), list[Any]()
+    posterior = focus.posteriors.mean_rule
+    loss_bound = None if posterior.quantity.higher_is_safer else posterior.bound
     if breakdown is None:
         laws = [Laws.one(rows, law.mean, law.std) for law in (one.ties or one for one in rules)]
     elif breakdown.at_once is None:
-        laws = [_over_places(scope, prefix, rows, loss_bound) for prefix in PREFIXES]
+        laws = [_over_places(focus, prefix, rows, loss_bound) for prefix in PREFIXES]
     else:
         breakdown, laws, failing = _in_groups(breakdown, groups, outcomes[0], loss_bound)
     results = [
@@ -49,7 +49,7 @@ def checked(
     ]
     if rules.mean_rule.kind == "approximate":
         results = [_one_sided(result, loss_bound) for result in results]
-    return HeldOut(rows, Both(*results), failing, reused), replace(scope, breakdown=breakdown)
+    return HeldOut(rows, Both(*results), failing, reused), replace(focus, breakdown=breakdown)
 
 
 def _one_sided(result: Realized, loss_bound: float | None) -> Realized:
@@ -60,11 +60,11 @@ def _one_sided(result: Realized, loss_bound: float | None) -> Realized:
     return replace(result, range=ends, verdict=verdict)
 
 
-def _over_places(scope: Scope, prefix: str, rows: int, loss_bound: float | None) -> Laws:
+def _over_places(focus: Focus, prefix: str, rows: int, loss_bound: float | None) -> Laws:
     """Neighbourhoods overlap. Their average rests on all n rows, and varies as one law of n."""
-    assert scope.breakdown is not None
-    mean, bound = _expected(scope.breakdown, prefix, loss_bound)[0].mean(), loss_bound or 1
-    return Laws.one(rows, mean, np.sqrt(mean * (bound - mean) / (scope.n + 2)))
+    assert focus.breakdown is not None
+    mean, bound = _expected(focus.breakdown, prefix, loss_bound)[0].mean(), loss_bound or 1
+    return Laws.one(rows, mean, np.sqrt(mean * (bound - mean) / (focus.n + 2)))
 
 
 def _in_groups(

@@ -8,14 +8,17 @@ from numpy.typing import NDArray
 
 from bqcp.calibration.kept import sample_of
 from bqcp.evaluation.rules import Both, Levels
+from bqcp.inputs.arrays import Floats
 from bqcp.predictors.base import Predictor
 from bqcp.reporting.findings.audit import digest
 from bqcp.weighting.base import Context
 
+ENDS = ("lower", "upper")
+
 
 @dataclass(frozen=True)
-class Trial:
-    """What one rule gave. `outcomes` is each row's hit or loss, if y is known."""
+class Predictions:
+    """One rule's sets for the test rows. `outcomes` is each row's hit or loss, if y is known."""
 
     measure: str
     sizes: NDArray[Any] | None
@@ -24,20 +27,44 @@ class Trial:
     """Of the predictions and y. X itself can be anything, so it has no one form to hash."""
 
 
-def trials_of(
+def predictions_on(
     predictor: Predictor, outputs: NDArray[Any], y: Any, context: Context | None, levels: Levels
-) -> Both[Trial]:
-    def under(confidence: float | None) -> Trial:
+) -> Both[Predictions]:
+    def under(confidence: float | None) -> Predictions:
         answers = predictor.answers(predictor.question(levels.alpha, confidence), context)
         sets = predictor.nested_sets(outputs, answers["threshold"])[..., 0]
         outcomes = None if y is None else predictor.evaluate(sets, y)
         most = predictor.most_measured
         sizes = predictor.sizes(sets if most is None else sets[sample_of(len(sets), most)])
+        measure = predictor.measure
+        if bounded_side is not None:
+            measure, sizes = f"{bounded_side} bound", predictor.columns(outputs, sets)[bounded_side]
         packed = np.packbits(sets) if sets.dtype == bool else sets
         known = y if np.ndim(y) == 1 else outcomes
-        return Trial(predictor.measure, sizes, outcomes, digest([packed, known]))
+        return Predictions(measure, sizes, outcomes, digest([packed, known]))
 
+    bounded_side = _bounded_side(predictor, outputs)
     return Both(*map(under, levels.rules))
+
+
+def interval_ends(predictor: Predictor, outputs: NDArray[Any], sets: NDArray[Any]) -> Floats | None:
+    """The lower and the upper ends, (2, m), if the sets are intervals around a number."""
+    if predictor.point_predictions(outputs) is None:
+        return None
+    columns = predictor.columns(outputs, sets)
+    return np.array([columns[end] for end in ENDS]) if set(ENDS) <= set(columns) else None
+
+
+def _bounded_side(predictor: Predictor, outputs: NDArray[Any]) -> str | None:
+    """The one end of a one-sided interval, whose width is infinite at any threshold."""
+    scores, some = predictor.scores_[sample_of(len(predictor.scores_), 100)], outputs[:100]
+    if predictor.point_predictions(some) is None or not np.isfinite(scores).any():
+        return None
+    sets = predictor.sets(some, scores[np.isfinite(scores)].max(keepdims=True))
+    if (ends := interval_ends(predictor, some, sets)) is None:
+        return None
+    bounded = np.isfinite(ends).any(axis=1)
+    return ENDS[bounded.argmax()] if bounded.sum() == 1 else None
 
 
 def are_calibration_rows(predictor: Predictor, outputs: NDArray[Any], y: Any) -> bool:

@@ -5,16 +5,17 @@ from typing import Literal
 
 from bqcp.evaluation.rules import Both, Levels, Rule
 from bqcp.posterior.distributions.coverage import Kind
-from bqcp.reporting.findings.focus import Scope
+from bqcp.reporting.findings.focus import Focus
 from bqcp.reporting.findings.held_out import HeldOut
 from bqcp.reporting.findings.plan import Plan
-from bqcp.reporting.findings.predictions import Trial
-from bqcp.reporting.findings.set_sizes import Price
+from bqcp.reporting.findings.predictions import Predictions
+from bqcp.reporting.findings.set_sizes import MeanSizes
+from bqcp.reporting.numbers import Scale
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`rules`, `n_eff` and `plan` are those of the scope's focus."""
+    """`rules`, `n_eff` and `plan` are those of the focus."""
 
     quantity: Literal["coverage", "risk"]
     levels: Levels
@@ -22,21 +23,25 @@ class Findings:
     averaged_over: str
     assumes: str
     rules: Both[Rule]
-    price: Price
+    sizes: MeanSizes
     plan: Plan | None
-    scope: Scope
+    focus: Focus
     settings: dict[str, str]
     sha256: dict[str, str]
     held_out: HeldOut | None = None
-    trials: Both[Trial] | None = None
+    predictions: Both[Predictions] | None = None
     warnings: tuple[str, ...] = ()
 
     @property
     def kind(self) -> Kind:
         """The weakest statement that any group makes."""
-        groups = None if self.scope.breakdown is None else self.scope.breakdown.batch
+        groups = None if self.focus.breakdown is None else self.focus.breakdown.batch
         return self.rules.mean_rule.kind if groups is None else groups.kind
 
     @property
     def target(self) -> float:
         return self.levels.alpha if self.quantity == "risk" else 1 - self.levels.alpha
+
+    @property
+    def scale(self) -> Scale:
+        return Scale.of(self.quantity == "risk", self.levels.alpha, self.rules.mean_rule.std)

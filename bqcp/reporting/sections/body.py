@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 
 from bqcp.evaluation.rules import Rule
+from bqcp.reporting import numbers
 from bqcp.reporting.findings.audit import versions
 from bqcp.reporting.findings.predictive import RANGE
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.sections import numbers
+from bqcp.reporting.numbers import amount, counted, level
 from bqcp.reporting.sections.blocks import Block, Section, Table
 from bqcp.reporting.sections.breakdown import breakdown_section
-from bqcp.reporting.sections.numbers import Scale, amount, counted, level
 from bqcp.reporting.sections.statement import assumptions, focus_name
 
 
@@ -33,7 +33,7 @@ def rule_names(found: Findings) -> list[str]:
 
 
 def _rules(found: Findings) -> Section:
-    scale, quantity, focus = Scale.of(found), found.quantity, focus_name(found)
+    scale, quantity, focus = found.scale, found.quantity, focus_name(found)
     confidence, target = level(found.levels.confidence), scale.target(found.target)
     side, reaches = ("At most", "within") if scale.is_risk else ("At least", "reaching")
 
@@ -73,9 +73,9 @@ def _rules(found: Findings) -> Section:
 
 
 def _price(found: Findings) -> list[Block]:
-    price, unbounded = found.price, found.price.unbounded
+    price, unbounded = found.sizes, found.sizes.unbounded
     if price.measure == "threshold":
-        could = found.trials is None and "Posterior" not in found.settings["type"]
+        could = found.predictions is None and "Posterior" not in found.settings["type"]
         advice = "For the price in size, give the report some test rows. They need no labels."
         return [advice] if could else []
     if min(unbounded) == 1:
@@ -94,7 +94,7 @@ def _price(found: Findings) -> list[Block]:
 def _plan(found: Findings) -> Section | None:
     if found.plan is None:
         return None
-    scale, focus = Scale.of(found), focus_name(found)
+    scale, focus = found.scale, focus_name(found)
     sign, side = (1, "At most") if scale.is_risk else (-1, "At least")
     rows = [
         [
@@ -129,7 +129,7 @@ def _plan(found: Findings) -> Section | None:
 def _held_out(found: Findings) -> Section | None:
     if (held_out := found.held_out) is None:
         return None
-    scale, results = Scale.of(found), held_out.rules
+    scale, results = found.scale, held_out.rules
     rows = [
         [f"Realized {found.quantity}", *(scale.nearest(one.value) for one in results)],
         [f"Predicted range ({level(RANGE)})", *(scale.span(one.range) for one in results)],
@@ -155,7 +155,7 @@ def _held_out(found: Findings) -> Section | None:
         blocks.append("The statement errs on the safe side, so a better result is no surprise.")
     if usual.kind == "approximate":
         blocks.append("A weighted law errs on the safe side, so the range is open on that side.")
-    if usual.ties and found.scope.breakdown is None:
+    if usual.ties and found.focus.breakdown is None:
         blocks.append("The range counts the scores that tie at the threshold.")
     return Section("held_out", "Check on the test rows", blocks)
 
@@ -163,11 +163,11 @@ def _held_out(found: Findings) -> Section | None:
 def _audit(found: Findings) -> Section:
     rows = [
         ["Levels", f"alpha={found.levels.alpha:.12g}, confidence={found.levels.confidence:.12g}"],
-        ["Calibration rows", f"{found.scope.n:,}"],
+        ["Calibration rows", f"{found.focus.n:,}"],
         ["Settings", ", ".join(f"{name}={value}" for name, value in found.settings.items())],
         ["Versions", ", ".join(f"{name} {number}" for name, number in versions().items())],
         *([f"SHA-256, {name}", digest] for name, digest in found.sha256.items()),
     ]
-    if not math.isclose(found.n_eff, found.scope.n + 1) and found.scope.breakdown is None:
+    if not math.isclose(found.n_eff, found.focus.n + 1) and found.focus.breakdown is None:
         rows.insert(2, ["Effective size", amount(found.n_eff)])
     return Section("audit", "Audit", [Table([], rows, prose=True)])

@@ -5,14 +5,14 @@ from typing import Any
 
 from bqcp.evaluation.breakdown import Breakdown
 from bqcp.inputs.text import label
+from bqcp.reporting import numbers
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.sections import numbers
+from bqcp.reporting.numbers import counted, level, plural
 from bqcp.reporting.sections.blocks import Block, Section, Table
-from bqcp.reporting.sections.numbers import Scale, counted, level, plural
 
 
 def breakdown_section(found: Findings, most_rows: int) -> Section | None:
-    if (breakdown := found.scope.breakdown) is None:
+    if (breakdown := found.focus.breakdown) is None:
         return None
     grouped, unit = breakdown.at_once is not None, breakdown.unit
     shown = breakdown.weakest(most_rows if grouped else min(most_rows, 10))
@@ -31,7 +31,7 @@ def breakdown_section(found: Findings, most_rows: int) -> Section | None:
 
 
 def _all_at_once(found: Findings, breakdown: Breakdown) -> list[Block]:
-    scale, at_once, unit = Scale.of(found), breakdown.at_once, breakdown.unit
+    scale, at_once, unit = found.scale, breakdown.at_once, breakdown.unit
     assert at_once is not None
     if breakdown.total == 1 or not len(breakdown.bounded):
         return []
@@ -51,7 +51,7 @@ def _all_at_once(found: Findings, breakdown: Breakdown) -> list[Block]:
 
 
 def _one_at_a_time(found: Findings, breakdown: Breakdown) -> list[Block]:
-    scale, table, units = Scale.of(found), breakdown.table, plural(breakdown.unit)
+    scale, table, units = found.scale, breakdown.table, plural(breakdown.unit)
     examined = counted(len(table), breakdown.unit)
     if len(table) < breakdown.total:
         examined = f"a sample of {len(table):,} of the {breakdown.total:,} {units}"
@@ -74,7 +74,7 @@ def _one_at_a_time(found: Findings, breakdown: Breakdown) -> list[Block]:
 
 
 def _table(found: Findings, breakdown: Breakdown, shown: Any) -> Table:
-    scale = Scale.of(found)
+    scale = found.scale
     columns = {breakdown.unit.capitalize(): [label(one) for one in shown["label"]]}
     if "n" in shown:
         columns["Rows"] = [f"{one:,}" for one in shown["n"]]

@@ -4,10 +4,10 @@ import math
 
 from bqcp.evaluation.breakdown import Breakdown
 from bqcp.inputs.text import label, printable
+from bqcp.reporting import numbers
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.sections import numbers
+from bqcp.reporting.numbers import counted, level, plural
 from bqcp.reporting.sections.blocks import Alert, Block, Points, Section
-from bqcp.reporting.sections.numbers import Scale, counted, level, plural
 
 KINDS = {
     "exact": "The stated law of coverage is exact.",
@@ -22,7 +22,7 @@ RISK_KIND = "The stated law is of an upper bound on the risk, so the risk is at 
 
 def headline(found: Findings) -> str:
     """What split conformal gives with this calibration set, and what more certainty costs."""
-    scale, usual = Scale.of(found), found.rules.mean_rule
+    scale, usual = found.scale, found.rules.mean_rule
     target, confidence = scale.target(found.target), level(found.levels.confidence)
     if usual.threshold == math.inf:
         goal = f"a risk of {target}" if scale.is_risk else f"{target} coverage"
@@ -30,7 +30,7 @@ def headline(found: Findings) -> str:
             f"This calibration set cannot support {goal}: the threshold is infinite, so "
             "predictions rule nothing out."
         )
-    mean, breakdown = usual.mean, found.scope.breakdown
+    mean, breakdown = usual.mean, found.focus.breakdown
     if breakdown is not None and breakdown.at_once is not None:
         mean = breakdown.bounded["mean"].agg("max" if scale.is_risk else "min")
     side = "at most" if scale.is_risk else "at least"
@@ -52,7 +52,7 @@ def caveats(found: Findings) -> list[Block]:
     blocks: list[Block] = [*map(Alert, _contradictions(found))]
     if found.rules.mean_rule.ties is not None:
         blocks.append(_ties(found))
-    elif (count := _tied(found)) and (breakdown := found.scope.breakdown):
+    elif (count := _tied(found)) and (breakdown := found.focus.breakdown):
         blocks.append(
             f"Expect more in {count:,} of the {plural(breakdown.unit)}: many of their calibration "
             "scores are tied at the threshold, and a threshold covers all that tie with it. The "
@@ -84,10 +84,10 @@ def assumptions(found: Findings) -> Section:
 
 def focus_name(found: Findings) -> str:
     """Which of many posteriors the figures are about, or "" if there is one."""
-    breakdown = found.scope.breakdown
+    breakdown = found.focus.breakdown
     if breakdown is None:
-        return "a row of median weight" if found.scope.typical_weight else ""
-    table, position = breakdown.table, found.scope.position
+        return "a row of median weight" if found.focus.typical_weight else ""
+    table, position = breakdown.table, found.focus.position
     name = label(table["label"][position])
     if breakdown.at_once is None:
         return (
@@ -99,7 +99,7 @@ def focus_name(found: Findings) -> str:
 
 
 def _subject(found: Findings) -> str:
-    breakdown, quantity = found.scope.breakdown, found.quantity
+    breakdown, quantity = found.focus.breakdown, found.quantity
     if breakdown is None:
         over = found.averaged_over
         return quantity.capitalize() + ("" if over == "all rows" else f" over {over}")
@@ -119,7 +119,7 @@ def _supported(breakdown: Breakdown) -> str:
 
 
 def _remedy(found: Findings) -> str:
-    (usual, confident), breakdown = found.rules, found.scope.breakdown
+    (usual, confident), breakdown = found.rules, found.focus.breakdown
     call = f"confidence={found.levels.confidence:.12g}"
     if breakdown is not None and breakdown.at_once is not None:
         short = int((breakdown.table["confident_threshold"] == math.inf).sum())
@@ -131,7 +131,7 @@ def _remedy(found: Findings) -> str:
     if confident.threshold == math.inf:
         is_map = breakdown is not None and breakdown.unit == "place"
         return "the kernel must take in more rows" if is_map else "more calibration data are needed"
-    if not found.scope.one_threshold:
+    if not found.focus.one_threshold:
         return f"use {call}, which {_cost(found)}"
     threshold = numbers.threshold(confident.threshold)
     if confident.threshold == usual.threshold:
@@ -140,7 +140,7 @@ def _remedy(found: Findings) -> str:
 
 
 def _cost(found: Findings) -> str:
-    price = found.price
+    price = found.sizes
     usual, confident = price.mean_rule, price.confidence_rule
     if not math.isfinite(usual + confident):
         return "leaves predictions unbounded"
@@ -148,42 +148,45 @@ def _cost(found: Findings) -> str:
     if price.measure == "threshold":
         if confident == usual:
             return "changes no threshold"
-        if found.scope.one_threshold:
+        if found.focus.one_threshold:
             return f"is {'up' if rises else 'down'} from {numbers.threshold(usual)}"
         return (
             f"moves the mean threshold from {numbers.amount(usual)} to {numbers.amount(confident)}"
         )
+    if price.measure.endswith(" bound"):
+        moves = f"{'raises' if rises else 'lowers'} the {price.measure} by {change} on average"
+        return moves if confident != usual else f"leaves the {price.measure} where it is"
     if confident == usual:
         return "adds no width" if "width" in price.measure else "makes sets no larger"
     if price.ratio is not None:
         change = numbers.share(abs(price.ratio - 1))
     if "width" in price.measure:
-        verb = "is" if found.scope.one_threshold else "makes intervals"
+        verb = "is" if found.focus.one_threshold else "makes intervals"
         return f"{verb} {change} {'wider' if rises else 'narrower'}"
     return f"makes sets {change} {'larger' if rises else 'smaller'}"
 
 
 def _tied(found: Findings) -> int:
     """In how many posteriors ties lift coverage."""
-    breakdown = found.scope.breakdown
+    breakdown = found.focus.breakdown
     if breakdown is None or "mean_with_ties" not in breakdown.table:
         return int(found.rules.mean_rule.ties is not None)
     return int((breakdown.table["mean_with_ties"] > breakdown.table["mean"]).sum())
 
 
 def _ties(found: Findings) -> str:
-    scale, rule, focus = Scale.of(found), found.rules.mean_rule, focus_name(found)
+    scale, rule, focus = found.scale, found.rules.mean_rule, focus_name(found)
     assert rule.ties is not None
     return (
         f"Expect more, about {scale.safely(rule.ties.mean)}{focus and ' for ' + focus}: "
-        f"{rule.ties.tied:,} of {found.scope.focus.mean_rule.n:,} calibration scores are tied "
+        f"{rule.ties.tied:,} of {found.focus.posteriors.mean_rule.n:,} calibration scores are tied "
         f"at the threshold, {numbers.threshold(rule.threshold)}, and a threshold covers all that "
         "tie with it. The guarantee counts ranks alone, so it holds with room to spare."
     )
 
 
 def _contradictions(found: Findings) -> list[str]:
-    held_out, scale = found.held_out, Scale.of(found)
+    held_out, scale = found.held_out, found.scale
     if held_out is None:
         return []
     if held_out.reused:

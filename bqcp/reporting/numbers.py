@@ -6,7 +6,6 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 from typing import Self
 
 from bqcp.posterior.levels import decimal
-from bqcp.reporting.findings.summary import Findings
 
 
 @dataclass(frozen=True)
@@ -17,9 +16,8 @@ class Scale:
     decimals: int
 
     @classmethod
-    def of(cls, found: Findings) -> Self:
-        is_risk, alpha = found.quantity == "risk", found.levels.alpha
-        spread = min(found.rules.mean_rule.std or alpha, alpha / 10) * (1 if is_risk else 100)
+    def of(cls, is_risk: bool, alpha: float, std: float) -> Self:
+        spread = min(std or alpha, alpha / 10) * (1 if is_risk else 100)
         return cls(is_risk, max(math.ceil(-math.log10(spread)), 3 * is_risk, 1))
 
     def safely(self, value: float) -> str:
