@@ -120,6 +120,16 @@ class Calibration:
         """Other rows, oldest first, under the same settings."""
         return replace(self, evidence=evidence, context=context, steps=None, kept=None)
 
+    def subset(self, rows: Ints, evidence: Evidence | None = None) -> Self:
+        """Only these rows, each at its old place in time. `evidence` replaces that of all rows."""
+        return replace(
+            self,
+            evidence=(self.evidence if evidence is None else evidence)[rows],
+            context=None if self.context is None else self.context[rows],
+            steps=rows if self.steps is None else self.steps[rows],
+            kept=None if self.kept is None else self.kept.subset(rows, len(self)),
+        )
+
     def state(self) -> dict[str, Any]:
         """All but the weighting and the law, which are a predictor's parameters."""
         saved = ("evidence", "context", "seed", "steps", "classes", "kept")

@@ -10,6 +10,7 @@ import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, as_vector, row_blocks
 from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.masses.tails import EqualTails
 from bqcp.posterior.posterior import Posterior
@@ -116,6 +117,8 @@ class Scores(Evidence):
     values: Floats
     floor: float = -np.inf
     """The lowest score that a row can have."""
+    kind: Kind | None = None
+    """It is "approximate" if these rows helped to shape their own scores."""
 
     quantity = COVERAGE
 
@@ -166,7 +169,7 @@ class Scores(Evidence):
         return Posterior.assemble(order, self._floored(terms))
 
     def _floored(self, terms: Terms) -> Terms:
-        return replace(terms, floor=self.floor)
+        return replace(terms, floor=self.floor, kind=self.kind or terms.kind)
 
 
 @dataclass(frozen=True, eq=False)

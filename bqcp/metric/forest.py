@@ -12,7 +12,8 @@ from scipy import sparse
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_count, row_blocks
 from bqcp.inputs.errors import InputError
 from bqcp.metric.neighbors import Neighbors
-from bqcp.metric.trees import FEWEST_MEMBERS, RankedCovariates, Trees, pruned
+from bqcp.metric.trees import FEWEST_MEMBERS, pruned
+from bqcp.scores.trees import RankedCovariates, Trees
 from bqcp.storage.objects import Stored
 
 BLOCK_CELLS = 2**18

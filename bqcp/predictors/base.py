@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,14 @@ if TYPE_CHECKING:
 
 class NotCalibratedError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr` can ask for what calibration gives."""
+
+
+class Learnt(NamedTuple):
+    """The outputs and the evidence of every row, and the `rows` that calibrate if not all do."""
+
+    outputs: NDArray[Any]
+    evidence: Evidence
+    rows: Ints | None = None
 
 
 class Predictor(Estimator, Stored, ABC):
@@ -135,6 +143,11 @@ class Predictor(Estimator, Stored, ABC):
         """`scores` for rows that are to calibrate."""
         return as_evidence(self.scores(outputs, y))
 
+    def learn(self, X: Any, y: Any, units: Any) -> Learnt:
+        """All that `calibrate` takes from X and y. A predictor may spend some rows on learning."""
+        outputs = self.calibration_outputs(X, y)
+        return Learnt(outputs, self.evidence(outputs, y))
+
     def label_codes(self, y: Any) -> tuple[Ints, tuple[Any, ...]]:
         """For a weighting by label: the position of each y among the classes, and the classes."""
         raise InputError(
@@ -155,8 +168,7 @@ class Predictor(Estimator, Stored, ABC):
         require_aligned(X=X, y=y, context=context)
         weighting = as_weighting(self.weighting)
         fresh = copy.copy(self)  # so that a failure leaves the earlier calibration whole
-        outputs = fresh.calibration_outputs(X, y)
-        evidence = fresh.evidence(outputs, y)
+        outputs, evidence, rows = fresh.learn(X, y, None)
         require_same_length(X=outputs, scores=evidence)
         read, classes = weighting.read(context, X), tuple[Any, ...]()
         if weighting.by_label:
@@ -172,6 +184,8 @@ class Predictor(Estimator, Stored, ABC):
             classes,
             kept=kept_rows(fresh, X, outputs, y),
         )
+        if rows is not None:
+            fresh.calibration = fresh.calibration.subset(rows)
         vars(self).update(vars(fresh))
         return self
 
