@@ -37,6 +37,7 @@ from .online.service import OnlineConformal as OnlineConformal
 from .posterior.dependence.design_effect import design_effect as design_effect
 from .posterior.dependence.serial import Serial as Serial
 from .posterior.distributions.average import AverageLaw as AverageLaw
+from .posterior.distributions.band import Band as Band
 from .posterior.distributions.coverage import CoverageLaw as CoverageLaw
 from .posterior.distributions.predictive import PredictiveLaw as PredictiveLaw
 from .posterior.distributions.thresholds import ThresholdDistribution as ThresholdDistribution

@@ -28,7 +28,8 @@ def quadrature(
 
     Each step is a gap between sorted scores, and its length is the gap's mass. The last step is at
     infinity. Faint lines are posterior draws. The mean line crosses 1 - alpha at split conformal's
-    threshold, and each draw leaves a threshold at the coverage that it would realize.
+    threshold, and each draw leaves a threshold at the coverage that it would realize. The shaded
+    band holds the whole true curve with probability `confidence`, or 95% without one.
 
     >>> import bqcp
     >>> ax = bqcp.plots.quadrature(bqcp.Posterior(np.arange(19) ** 2), alpha=0.2, rng=0)
@@ -45,6 +46,11 @@ def quadrature(
     def staircase(covered: Any, **line: Any) -> None:
         ax.step(np.concatenate([[0], covered, [1]]), heights, where="pre", **line)
 
+    band = posterior.band(confidence or 0.95)
+    # Between two of the scores drawn, coverage is within the bounds at both.
+    lower, upper = band.at(scores[:-1])[0], band.at(np.nextafter(scores, -np.inf))[1]
+    shade = {"color": style.GREY, "label": f"{100 * band.confidence:g}% band", **style.BAND}
+    ax.fill_betweenx(heights[1:], np.append(0, lower), upper, step="pre", **shade)
     for draw in range(draws):
         covered = posterior.sample(1, generator, alpha)[0].cumsum()[ranks - 1]
         label = None if draw else "posterior draws"

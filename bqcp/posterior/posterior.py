@@ -21,6 +21,7 @@ from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import group_codes
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.distributions.average import AverageLaw
+from bqcp.posterior.distributions.band import Band
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.thresholds import ThresholdDistribution
 from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction
@@ -157,8 +158,7 @@ class Posterior(BasePosterior):
         the guarded law, which has a Dirichlet for each alpha, looks at `alpha`.
         """
         columns, last = as_threshold_columns(threshold, self.shape)
-        rows = np.repeat(self._rows, columns.shape[1])
-        ranks = self.candidates.count(rows, columns.reshape(-1)).reshape(columns.shape)
+        ranks = self.candidates.count(self._rows[:, None], columns)
         masses = self.masses(as_fraction(alpha, "alpha"))
         kind: Kind = "at least" if self.kind == "exact" else self.kind
         return self._coverage([(masses, rank) for rank in ranks.T], last, kind)
@@ -185,6 +185,43 @@ class Posterior(BasePosterior):
         mixture = masses.mixture(self._rows, np.zeros(gaps).reshape(len(self._rows), -1))
         draws = np.stack([mixture.draw_masses(row, size, generator) for row in self._rows.tolist()])
         return draws.reshape(*self.shape, size, -1)
+
+    # At every threshold at once
+
+    def band(self, confidence: float = 0.95, side: str = "both") -> Band:
+        """Bounds on coverage that hold at every threshold together: ``lower, upper = band()``.
+
+        With ``side="lower"`` the upper bounds are 1, and the lower ones a little higher.
+        """
+        confidence = as_fraction(confidence, "confidence")
+        # "scaled" is no Dirichlet. The guarded law then stands in, and inspects every tail share.
+        law = self.weighted.under("guarded") if self.law == "scaled" else self._law
+        masses = law.masses(1 / (int(self.candidates.sizes.max()) + 2))
+        kind = self.kind if (masses.unit == 1).all() and self.weighted.equal else "approximate"
+        kind = "at least" if kind == "exact" and side == "lower" else kind
+        return Band(self.candidates, masses, self.shape, confidence, side, kind)
+
+    def p_value(self, scores: Any, confidence: float | None = None) -> Any:
+        """The probability that a new score is at least as high as each of `scores`.
+
+        Without `confidence` it is the conformal p-value, valid on average over calibration sets:
+        it exceeds alpha just where the score is within ``threshold(alpha)``. With it, it comes from
+        the lower `band`, and with that probability all p-values are valid for this calibration set.
+        A batch takes one score, one for each row (m,), or several for each row (m, T).
+
+        >>> Posterior(range(1, 200)).p_value([150, 199, 500])
+        array([0.255, 0.01 , 0.005])
+        """
+        columns, last = as_threshold_columns(scores, self.shape, "scores")
+        rows, given = self._rows[:, None], self.weighted
+        below = self.candidates.count_below(rows, columns)
+        if confidence is not None:
+            return self._shaped(1 - self.band(confidence, "lower").lower_at_rank(rows, below), last)
+        above = given.tails.above(np.repeat(self._rows, below.shape[1]), below.reshape(-1))
+        test, total = given.test_weight[rows], given.tails.total[rows]
+        return self._shaped(
+            np.minimum((above.reshape(below.shape) + test) / (total + test), 1), last
+        )
 
     # What it is made of
 

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, as_floats, require_fits
 from bqcp.inputs.errors import InputError
-from bqcp.posterior.numerics.search import first_true
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,12 @@ class SortedScores:
         return np.where(rank > self.sizes[rows], np.inf, found)
 
     def count(self, rows: Ints, threshold: Floats) -> Ints:
-        """How many of the n + 1 scores are at most `threshold`."""
+        """How many of the n + 1 scores are at most `threshold`. Arguments broadcast."""
+        return np.asarray(self._before(rows, threshold, "right") + (threshold == np.inf))
 
-        def exceeds(which: Ints, rank: Ints) -> np.ndarray:
-            return self.at(rows[which], rank) > threshold[which]
-
-        # Asking how many scores are finite is common, and this guess settles it at once.
-        beyond = self.sizes[rows] + 2
-        return first_true(exceeds, 1, beyond, guess=beyond - 1) - 1
+    def count_below(self, rows: Ints, threshold: Floats) -> Ints:
+        """How many scores are less than `threshold`."""
+        return self._before(rows, threshold, "left")
 
     def of(self, row: int) -> Floats:
         """One row's scores, read-only."""
@@ -76,15 +73,30 @@ class SortedScores:
     def take(self, rows: Ints) -> "SortedScores":
         return SortedScores(self.values, self.starts[rows], self.sizes[rows])
 
+    def _before(self, rows: Ints, threshold: Floats, side: Literal["left", "right"]) -> Ints:
+        shape = np.broadcast_shapes(rows.shape, threshold.shape)
+        if np.ptp(self.starts) == np.ptp(self.sizes) == 0:
+            return np.searchsorted(self.of(0), np.broadcast_to(threshold, shape), side)
+        # A bisection of every row at once, which settles one bit of the counts at a time.
+        precedes = np.less if side == "left" else np.less_equal
+        starts, sizes, count = self.starts[rows] - 1, self.sizes[rows], np.zeros(shape, np.intp)
+        for bit in reversed(range(int(self.sizes.max()).bit_length())):
+            probe = np.minimum(count + (1 << bit), sizes)
+            found = precedes(self.values.take(starts + probe, mode="clip"), threshold)
+            np.copyto(count, probe, where=found)
+        return count
 
-def as_threshold_columns(threshold: Any, shape: tuple[int, ...]) -> tuple[Floats, tuple[int, ...]]:
+
+def as_threshold_columns(
+    threshold: Any, shape: tuple[int, ...], name: str = "threshold"
+) -> tuple[Floats, tuple[int, ...]]:
     """Thresholds as (rows, T) for a posterior of this `shape`, and the axes that T stands for."""
-    at = as_floats(threshold, "threshold", allow_infinite=True)
+    at = as_floats(threshold, name, allow_infinite=True)
     if shape and at.shape[:1] not in ((), (1,), shape):
         raise InputError(
-            f"threshold has shape {at.shape}, but a batch of shape {shape} takes one number, (m,) "
+            f"{name} has shape {at.shape}, but a batch of shape {shape} takes one number, (m,) "
             "or (m, T).",
-            field="threshold",
+            field=name,
         )
     last = at.shape[len(shape) :]
     return np.broadcast_to(at, shape + last).reshape(*(shape or (1,)), -1), last
