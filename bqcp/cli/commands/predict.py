@@ -1,6 +1,8 @@
 """``bqcp predict``."""
 
+import gc
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +52,9 @@ def predict(
     from bqcp.cli.calibration import Calibration
     from bqcp.cli.tables.output import write_table
 
+    # Each row's set is a new list, and collecting after every few hundred takes a third of the time.
+    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(10**6)
     calibration = Calibration(cal, given)
 
     def predicted() -> Iterator[tuple[Any, Any]]:

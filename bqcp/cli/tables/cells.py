@@ -15,16 +15,16 @@ from bqcp.inputs.errors import warn
 
 def as_text(column: pa.Array) -> pa.Array:
     """The cells as text, with nothing for a missing one. Lists and records become JSON."""
-    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
     with suppress(pa.ArrowException):
         text = column.cast(pa.string())
-        if pa.types.is_floating(column.type):
+        if pa.types.is_floating(column.type) and pc.any(pc.equal(pc.floor(column), column)).as_py():
             whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
             text = pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
         elif pa.types.is_timestamp(column.type):
             text = pc.replace_substring_regex(text, r"\.0+(\D|$)", r"\1")
         if not pa.types.is_duration(column.type):  # which Arrow would write as a bare count
-            return text.fill_null("")
+            return text.fill_null("") if text.null_count else text
     return pa.array(list(map(_spelt_out, column.to_pylist())), pa.string())
 
 

@@ -30,16 +30,17 @@ class Delimited:
         self.header.require(wanted, name)
         self.width = len(self.header.names)
         self._fit_header_to_rows()
-        if self._has_odd_quotes() and (fault := self._first_fault()):
+        self.multiline = self._has_odd_quotes()
+        if self.multiline and (fault := self._first_fault()):
             if self.delimiter != "\t":
                 raise fault
-            self.quoted = False  # most programs that write tabs quote nothing
+            self.quoted = self.multiline = False  # most programs that write tabs quote nothing
 
     def blocks(self, columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
         """These columns of the rows that are not blank, from the top at each call."""
         names, blank = list(map(str, range(self.width))), f' \t"{self.delimiter}'
         read = ReadOptions(block_size=LONGEST_ROW, skip_rows=self.header.line, column_names=names)
-        parse = ParseOptions(delimiter=self.delimiter, newlines_in_values=self.quoted)
+        parse = ParseOptions(delimiter=self.delimiter, newlines_in_values=self.multiline)
         parse.quote_char = self.quoted and '"'
         parse.invalid_row_handler = lambda row: "error" if row.text.strip(blank) else "skip"
         text = ConvertOptions(column_types=dict.fromkeys(names, pa.string()), null_values=[""])

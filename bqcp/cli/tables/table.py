@@ -130,7 +130,7 @@ class Batch:
 
     def distinct(self, name: str) -> tuple[Ints, list[str]]:
         """Each row's position among the column's distinct cells, and those cells as text."""
-        coded = as_text(self._column(name)).dictionary_encode()
+        coded = as_text(self._column(name).combine_chunks()).dictionary_encode()
         return np.asarray(coded.indices, np.intp), coded.dictionary.to_pylist()
 
     def labels(self, name: str, known: dict[str, Any]) -> NDArray[Any]:
@@ -153,8 +153,8 @@ class Batch:
     def refuse(self, row: Any, name: str, fault: str) -> NoReturn:
         raise InputError(f"{self.locate(row)}, column {name!r}: {fault}")
 
-    def _column(self, name: str) -> pa.Array:
-        return self._cells[self.table.position(name)].combine_chunks()
+    def _column(self, name: str) -> pa.ChunkedArray:
+        return self._cells[self.table.position(name)]
 
     def _as_numbers(self, name: str) -> Floats:
         column, is_users = self._column(name), name in self.table.numeric

@@ -18,7 +18,8 @@ def find_totals(values: Floats) -> list[int]:
         return subtotals
     if subtotals and subtotals[-1] == last - 1 and is_sum(values[last], values[subtotals]):
         return [*subtotals, last]
-    return [row for row in (0, last) if is_sum(values[row], np.delete(values, row, axis=0))]
+    ends = {0: values[1:], last: values[:last]}
+    return [row for row, others in ends.items() if is_sum(values[row], others)]
 
 
 @np.errstate(all="ignore")
