@@ -72,7 +72,7 @@ def _remedy(settings: dict[str, Any]) -> str:
     named = {OPTION_NAMES.get(name, name): value for name, value in settings.items()}
     steps = [
         ADVICE.get(name)
-        or (f"set {flag(name)}" if value is None else f"give {as_typed(name, value)}")
+        or (f"set {flag(name)} to suit" if value is None else f"give {as_typed(name, value)}")
         for name, value in named.items()
         if hasattr(Recipe, name) and value is not False
     ]

@@ -67,8 +67,11 @@ def on_tables(rows: int, target: float | None, folder: Path) -> Iterator[Case]:
         peer = python(READ_AND_WRITE, cal, new, folder / "added.pickle", copy)
         yield Case(feature, f"{data}, {suffix}", ours, "pandas in and out", peer, target)
 
-    cal, new = folder / "cal.csv", folder / "new.csv"
+    cal, new, few = folder / "cal.csv", folder / "new.csv", folder / "few.csv"
+    # NEW is streamed, so with a small CAL the memory must not grow with the rows.
+    predictions(1000, rng).to_csv(few, index=False)
     for feature, ours, inputs in (
+        ("predict, small CAL", bqcp("predict", few, new, *POINTS, "-o", folder / "o.csv"), [new]),
         ("calibrate", bqcp("calibrate", cal, *POINTS), [cal]),
         ("report", bqcp("report", cal, *POINTS, "-o", folder / "report.html"), [cal]),
         ("check", bqcp("check", cal, new, *POINTS, "--minimum", 0.8), [cal, new]),

@@ -104,6 +104,11 @@ def test_a_totals_row_can_be_kept_and_is_dropped_only_where_it_is(predict):
     assert result[["id", "upper"]].values.tolist() == [["a", 19], ["b", 20], ["c", 21], ["d", 22]]
 
 
+def test_zeros_and_ones_are_no_subtotals(predict):
+    write("new.csv", "yhat\n" + "1\n0\n1\n" * 20)
+    assert len(predict(f"cal.csv new.csv {COLUMNS}")) == 60
+
+
 def test_a_missing_value_in_a_single_column_is_no_blank_row(run):
     pd.DataFrame({"yhat": [1, None, 2]}).to_csv("new.csv", index=False)
     assert "line 3" in run(f"predict cal.csv new.csv {COLUMNS}", code=1).stderr

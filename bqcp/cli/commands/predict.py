@@ -52,7 +52,7 @@ def predict(
     from bqcp.cli.calibration import Calibration
     from bqcp.cli.tables.output import write_table
 
-    # Each row's set is a new list, and collecting after every few hundred takes a third of the time.
+    # Each row's set is a new list, and Python would look for garbage after every few hundred.
     click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(10**6)
     calibration = Calibration(cal, given)

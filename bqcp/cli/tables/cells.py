@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -15,17 +16,19 @@ from bqcp.inputs.errors import warn
 
 def as_text(column: pa.Array) -> pa.Array:
     """The cells as text, with nothing for a missing one. Lists and records become JSON."""
-    column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_dictionary(kind := column.type):
+        return as_text(column.cast(kind.value_type))
     with suppress(pa.ArrowException):
         text = column.cast(pa.string())
-        if pa.types.is_floating(column.type) and pc.any(pc.equal(pc.floor(column), column)).as_py():
+        if pa.types.is_floating(kind) and pc.any(pc.equal(pc.floor(column), column)).as_py():
             whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
             text = pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
-        elif pa.types.is_timestamp(column.type):
+        elif pa.types.is_timestamp(kind):
             text = pc.replace_substring_regex(text, r"\.0+(\D|$)", r"\1")
-        if not pa.types.is_duration(column.type):  # which Arrow would write as a bare count
+        if not pa.types.is_duration(kind):  # which Arrow would write as a bare count
             return text.fill_null("") if text.null_count else text
-    return pa.array(list(map(_spelt_out, column.to_pylist())), pa.string())
+    spell: Any = partial(json.dumps, ensure_ascii=False, default=str) if kind.num_fields else str
+    return pa.array(["" if x is None else spell(x) for x in column.to_pylist()], pa.string())
 
 
 def spelling(label: Any) -> str:
@@ -47,9 +50,3 @@ def warn_of_lookalikes(labels: Iterable[Any], where: str) -> None:
         if (twin := by_look.setdefault(re.sub(r"[\s\0]|[.,;]$", "", look), label)) is not label:
             warn(f"{where}: {twin!r} and {label!r} look alike, but count as different labels.")
             return
-
-
-def _spelt_out(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if value is None else str(value)

@@ -81,7 +81,7 @@ class Delimited:
             named = len(firsts) == len(top) and not any(map(NUMBER.fullmatch, firsts))
             with self.path.open(encoding="utf-8", newline="") as text:
                 quoted = next(islice(text, self.header.line, None)).startswith('"')
-            if any(x[len(names) :] > [""] for x in top) and (counted or named or quoted):
+            if any(any(x[len(names) :]) for x in top) and (counted or named or quoted):
                 names = ["", *names]
             if not any(names[width:]):
                 self.header, self.width = Header(names[:width], self.header.line), width
@@ -111,9 +111,7 @@ class Delimited:
                 line = end
             else:
                 return None
-        problem = (
-            f"{self.name}, line {line + 1}: a quote is out of place, or not closed in its row."
-        )
+        problem = f"{self.name}, line {line + 1}: a quote is misplaced, or not closed in its row."
         return InputError(problem, 'Close it, or write the cell as "12"" pipe".')
 
     def _is_a_row(self, line: str) -> bool:

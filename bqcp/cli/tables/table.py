@@ -58,7 +58,7 @@ class Table:
             values, start = batch.parse(self.summed), start + len(batch.rows)
             if following is None and batch.rows[0] == 0:
                 batch = self._without(find_totals(values), batch)
-            elif following is None and is_sum(values[-1], np.vstack([sums, values[:-1]])):
+            elif following is None and is_sum(values[-1], values[:-1], sums):
                 batch = self._without([len(values) - 1], batch)
             sums += values.sum(axis=0)
             if len(batch.rows):
