@@ -22,7 +22,7 @@ WEIGHTINGS = {
     "none": None,
     "groups": bqcp.Groups(),
     "by class": bqcp.ByClass(),
-    "ratio": bqcp.DensityRatio(np.exp),
+    "ratio": bqcp.DensityRatio(np.exp, target=np.linspace(0, 1, 500)),
     "bounded ratio": bqcp.DensityRatio(np.exp, bound=3),
     "decay": bqcp.Decay(2),
     "adaptive kernel": bqcp.GeoKernel(),

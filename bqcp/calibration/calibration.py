@@ -70,10 +70,17 @@ class Calibration:
         """The context of `rows` test rows, as the weighting sees it; None if all rows are alike."""
         return _require_rows(self.weigher.read(context, X), rows)
 
-    def posterior(self, context: Context | None = None, confident: bool = False) -> BasePosterior:
-        """One posterior for each row of `context`; without one, what all rows or groups share."""
+    def posterior(
+        self, context: Context | None = None, confident: bool = False, among: Context | None = None
+    ) -> BasePosterior:
+        """One posterior for each row of `context`; without one, what all rows or groups share.
+
+        `among` holds all the test rows, if `context` is only some of them.
+        """
         if context is not None:
-            weights = self.weigher.weights(self.weigher.drawn(context), confident)
+            among = context if among is None else among
+            weigher = self.weigher.facing(among) if confident else self.weigher
+            weights = weigher.weights(weigher.drawn(context), confident)
             return weights.posterior(self.evidence, self.terms)
         if confident not in self._shared:
             weights = self.weigher.weights(None, confident)
@@ -96,8 +103,9 @@ class Calibration:
             posterior = self.posterior(None, question.confidence is not None)
             columns = _with_bandwidth(question.ask(posterior, self.evidence), np.nan)
         else:
-            drawn = self.weigher.drawn(context, numbers)
-            jobs, ask = self.weigher.jobs(drawn), partial(self._answer, question, self.terms)
+            weigher = self.weigher if question.confidence is None else self.weigher.facing(context)
+            drawn = weigher.drawn(context, numbers)
+            jobs, ask = weigher.jobs(drawn), partial(self._answer, weigher, question, self.terms)
             parts = run_tasks(ask, [(drawn[rows],) for rows in jobs], n_jobs, "Thresholds")
             for rows, part in zip(jobs, parts, strict=True):
                 _fill(columns, rows, part, len(context))
@@ -144,7 +152,8 @@ class Calibration:
     def terms(self) -> Terms:
         """What each of its posteriors is told."""
         checked = self.weigher.raises_level and self.law == "guarded"
-        return Terms(self.law, level=MapLevel.of(self.evidence, self.weigher) if checked else None)
+        level = MapLevel.of(self.evidence, self.weigher) if checked else None
+        return Terms(self.law, level=level, remedy=self.weigher.remedy)
 
     @cached_property
     def _shared(self) -> dict[bool, BasePosterior]:
@@ -154,10 +163,12 @@ class Calibration:
     def _pooled(self) -> BasePosterior:
         return self.evidence.pooled(Terms(self.law))
 
-    def _answer(self, question: Question, terms: Terms, context: Context) -> Columns:
+    def _answer(
+        self, weigher: Weigher, question: Question, terms: Terms, context: Context
+    ) -> Columns:
         """One job of `thresholds`."""
         columns: Columns = {}
-        for batch in self.weigher.batches(context, question.confidence is not None):
+        for batch in weigher.batches(context, question.confidence is not None):
             fall_back = partial(self._wider, question, batch) if self.weigher.falls_back else None
             posterior = batch.weights.posterior(self.evidence, terms)
             part = question.ask(posterior, self.evidence, fall_back)
@@ -191,7 +202,7 @@ class Calibration:
                 groups = self.posterior(context[rows])
                 return groups.shortage(np.arange(len(rows)), alpha, confidence)
             where = f" in {len(rows):,} of {len(context):,} rows"
-            return weight_shortage(where, alpha, confidence, self.evidence.bound)
+            return weight_shortage(where, alpha, confidence, self.evidence.bound, self.terms.remedy)
         if not fallback.any():
             return None
         count, alpha = int(fallback.any(axis=1).sum()), question.strictest(fallback)

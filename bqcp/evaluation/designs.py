@@ -1,6 +1,6 @@
 """Weighted designs whose true coverage can be computed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,9 +10,16 @@ from bqcp.calibration.calibration import Calibration
 from bqcp.calibration.evidence import Scores
 from bqcp.calibration.question import Question
 from bqcp.evaluation.agreement import short_of
-from bqcp.inputs.arrays import Bools, Floats, as_floats, require_same_length
+from bqcp.inputs.arrays import Bools, Floats, Ints, as_floats, require_same_length
 from bqcp.inputs.errors import InputError, collected_warnings
+from bqcp.posterior.base import Terms
+from bqcp.posterior.distributions.coverage import Kind
+from bqcp.posterior.masses.order import SortedScores
+from bqcp.posterior.masses.tails import RowTails
+from bqcp.posterior.masses.unseen import Unseen
 from bqcp.posterior.masses.weights import as_weights
+from bqcp.posterior.posterior import Posterior
+from bqcp.weighting.base import Context
 from bqcp.weighting.choice import as_weighting
 
 
@@ -42,6 +49,8 @@ class WeightedDesign:
     target, target_weights
         The contexts that coverage is averaged over, and their weights if unequal. Quadrature nodes
         need far fewer points than a sample.
+    target_rows : int
+        How many unlabelled target rows each trial draws, for a weighting that looks at them.
 
     Examples
     --------
@@ -64,6 +73,7 @@ class WeightedDesign:
     weighting: Any
     target: Any
     target_weights: Any = None
+    target_rows: int = 1000
 
     def run(
         self, n: int, question: Question, law: str, trials: int, rng: np.random.Generator
@@ -83,23 +93,72 @@ class WeightedDesign:
             )
         drawn = self.scores(contexts).rvs(size=trials * n, random_state=rng)
         scores = as_floats(drawn, "scores").reshape(trials, n)
-        alpha, confidence = float(question.alphas[0]), question.confidence
-        weighting, results = as_weighting(self.weighting), []
-        for trial_scores, rows in zip(scores, np.split(contexts, trials), strict=True):
-            read, seed = weighting.read(rows, None), int(rng.integers(2**63))
-            calibration = Calibration(Scores(trial_scores), weighting, read, law, seed)
-            places = calibration.read(target)
-            with collected_warnings():
-                thresholds = calibration.thresholds(question, places)["threshold"][:, 0]
+        weighting, seeds = as_weighting(self.weighting), rng.integers(2**63, size=trials).tolist()
+        calibrations = [
+            Calibration(Scores(values), weighting, weighting.read(rows, None), law, seed)
+            for values, rows, seed in zip(scores, np.split(contexts, trials), seeds, strict=True)
+        ]
+        places = calibrations[0].read(target)
+        assert places is not None
+        if weighting.entries == "weight":
+            counts = rng.multinomial(self.target_rows, shares, trials)
+            samples = (np.repeat(places, count) for count in counts)
+            parts = [_all_at_once(calibrations, places, samples, question)]
+        else:
+            parts = [_one_trial(one, places, question) for one in calibrations]
+
+        results, alpha = [], float(question.alphas[0])
+        for thresholds, laws, kind, which in parts:
             coverage = self.scores(target).cdf(thresholds) @ shares
-            posterior = calibration.posterior(places, confidence is not None)
-            if calibration.weigher.falls_back:
-                belief = posterior.law_at(thresholds, alpha)
-            else:
-                belief = posterior.law_under(alpha, confidence)
-            beliefs = _beliefs(belief, coverage, alpha) @ shares
-            results.append((coverage, thresholds, *beliefs, posterior.kind != "approximate"))
-        return WeightedTrials(*map(np.array, zip(*results, strict=True)))
+            beliefs = np.column_stack([_beliefs(one, coverage, alpha) for one in laws])
+            beliefs = shares @ beliefs.reshape(3, -1, len(coverage))[:, which]
+            results.append((coverage, thresholds, *beliefs, [kind != "approximate"]))
+        return WeightedTrials(*map(np.concatenate, zip(*results, strict=True)))
+
+
+class _Answers(NamedTuple):
+    thresholds: Floats
+    """(trials, target points)."""
+    laws: list[Any]
+    """Of coverage, with an entry for each distinct posterior and, within it, each trial."""
+    kind: Kind
+    which: Ints | slice = slice(None)
+    """Each target point's posterior."""
+
+
+def _one_trial(calibration: Calibration, places: Context, question: Question) -> _Answers:
+    alpha, confidence = float(question.alphas[0]), question.confidence
+    with collected_warnings():
+        thresholds = calibration.thresholds(question, places)["threshold"][:, 0]
+    posterior = calibration.posterior(places, confidence is not None)
+    if calibration.weigher.falls_back:
+        return _Answers(thresholds[None], [posterior.law_at(thresholds, alpha)], posterior.kind)
+    return _Answers(thresholds[None], [posterior.law_under(alpha, confidence)], posterior.kind)
+
+
+def _all_at_once(
+    calibrations: list[Calibration], places: Context, samples: Iterable[Context], question: Question
+) -> _Answers:
+    """Where target points differ only in their own weight, each is one batch of all the trials."""
+    alpha, confidence = float(question.alphas[0]), question.confidence
+    confident = confidence is not None
+    each: list[Any] = [
+        (one.weigher.facing(sample) if confident else one.weigher).weights(places, confident)
+        for one, sample in zip(calibrations, samples, strict=True)
+    ]
+    pairs = zip(calibrations, each, strict=True)
+    order = SortedScores.stacked(np.array([one.evidence.points[own.members] for one, own in pairs]))
+    tails, unseen = RowTails(np.array([own.tails.of(0) for own in each])), None
+    if each[0].unseen is not None:
+        unseen = Unseen(*np.array([(own.unseen.share, own.unseen.variance) for own in each]).T)
+    terms = Terms(calibrations[0].law, each[0].kind, unseen=unseen)
+    tests, which = np.unique([own.test for own in each], axis=1, return_inverse=True)
+    posteriors = [Posterior.assemble(order, terms, tails, test) for test in tests.T]
+    thresholds = np.column_stack(
+        [one.threshold_at(one.rank(alpha, confidence)) for one in posteriors]
+    )
+    laws = [one.law_under(alpha, confidence) for one in posteriors]
+    return _Answers(thresholds[:, which], laws, posteriors[0].kind, which)
 
 
 def _beliefs(law: Any, coverage: Any, alpha: float) -> Floats:

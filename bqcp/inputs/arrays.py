@@ -80,6 +80,15 @@ def one_column(array: NDArray[Any], name: str) -> NDArray[Any]:
     return array.reshape(len(array))
 
 
+def as_records(fields: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    """Arrays of one length and any further shapes, as the fields of one array."""
+    kinds = [(name, one.dtype, one.shape[1:]) for name, one in fields.items()]
+    records = np.empty(len(next(iter(fields.values()))), kinds)
+    for name, one in fields.items():
+        records[name] = one
+    return records
+
+
 def as_count(value: Any, name: str, minimum: int = 1) -> int:
     """A whole number that is at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < minimum:

@@ -19,6 +19,7 @@ from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.masses.laws import BoundLaw, Weighted
 from bqcp.posterior.masses.order import SortedScores
+from bqcp.posterior.masses.unseen import Unseen, WithUnseen
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import Quantity
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     import xarray
 
     from bqcp.reporting.report import Report
+
+MORE_WEIGHT = "Use more calibration points or flatter weights."
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class Terms:
     """The lowest score that a row can have, which is known before any is seen."""
     level: Callable[[float], float] | None = None
     """From the alpha that is asked for to the stricter one at which thresholds are sought."""
+    unseen: Unseen | None = None
+    """A share of the population that counts as missed, under a Dirichlet law."""
+    remedy: str = MORE_WEIGHT
+    """For a weighted threshold that is infinite."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "law", as_law(self.law))
@@ -110,7 +117,7 @@ class BasePosterior(ABC):
             )
         if self.weighted.tails.weighted:
             where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
-            return weight_shortage(where, alpha, confidence, self.bound)
+            return weight_shortage(where, alpha, confidence, self.bound, self.terms.remedy)
         if self.labels is None:
             return CalibrationWarning(
                 f"The threshold is infinite: {level} needs {needed} calibration points, and "
@@ -255,7 +262,8 @@ class BasePosterior(ABC):
 
     @cached_property
     def _law(self) -> BoundLaw:
-        return self.weighted.under(self.law)
+        law, unseen = self.weighted.under(self.law), self.terms.unseen
+        return law if unseen is None else WithUnseen(law, unseen, self.weighted.test_weight)
 
     @cached_property
     def _recent_ranks(self) -> dict[tuple[float, float | None], Ints]:
@@ -270,13 +278,13 @@ class BasePosterior(ABC):
 
 
 def weight_shortage(
-    where: str, alpha: float, confidence: float | None, bound: float
+    where: str, alpha: float, confidence: float | None, bound: float, remedy: str
 ) -> CalibrationWarning:
     """Say why a weighted threshold is infinite."""
     needed = required_calibration_size(alpha / bound, confidence)
     return CalibrationWarning(
         f"The threshold is infinite{where}: {describe_level(alpha, confidence)} needs calibration "
         f"weight worth about {needed} times the test point's.",
-        "Use more calibration points or flatter weights.",
+        MORE_WEIGHT if confidence is None else remedy,
         fault=f"has an infinite threshold at {describe_level(alpha, confidence)}",
     )

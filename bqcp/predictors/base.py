@@ -21,7 +21,6 @@ from bqcp.predictors.keeping import kept_rows
 from bqcp.storage.objects import Stored
 from bqcp.weighting.base import Context
 from bqcp.weighting.choice import as_weighting
-from bqcp.weighting.layout import Layout
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -179,7 +178,7 @@ class Predictor(Estimator, Stored, ABC):
             None if read is None else read.copy(),
             self.law,
             data_seed(self.draw_seed(), evidence.points),
-            Layout.of(context),
+            weighting.layout(context),
             _steps_in_time(X, y),
             classes,
             kept=kept_rows(fresh, X, outputs, y),

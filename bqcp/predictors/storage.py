@@ -109,6 +109,8 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
             value["keyword"] = name
             if "f" in value.get("parameters", ()):
                 value["parameters"]["f"]["keyword"] = "ratio"
+                # It was calibrated without clipping, and has no target rows to clip by.
+                value["parameters"]["bound"] = value["parameters"]["bound"] or np.inf
 
     learnt = {"classes_": old["classes_"]} if "classes_" in old else {}
     if "losses_" in old:

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bqcp import __version__
+from bqcp.inputs.arrays import as_records
 from bqcp.inputs.errors import InputError
 from bqcp.storage.files import replacing
 
@@ -116,6 +117,8 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
 
 
 def _taken_apart(value: Any) -> tuple[str, list[Any]]:
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return "records", [{name: value[name] for name in value.dtype.names}]
     if isinstance(value, np.ndarray):
         seen: dict[Any, int] = {}
         codes = [seen.setdefault((type(one), one), len(seen)) for one in value.ravel().tolist()]
@@ -159,6 +162,8 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
 
 
 def _put_together(tag: str, parts: list[Any]) -> Any:
+    if tag == "records":
+        return as_records(parts[0])
     if tag == "objects":
         return np.fromiter(parts[0], object)[parts[1]]
     if tag == "scalar":

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, Ints, require_fits, row_blocks
 from bqcp.inputs.errors import CalibrationWarning, InputError
+from bqcp.posterior.base import MORE_WEIGHT
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.masses.weights import as_weights, rescaled
 from bqcp.storage.objects import Stored
@@ -61,15 +63,19 @@ class Weighting(Stored):
             raise NotImplementedError(f"{type(self).__name__} must define weights.")
         known = self.read(calibration_context, None)
         assert known is not None
-        weigher = self.bind(CalibrationRows(np.zeros(len(known)), known))
+        rows = CalibrationRows(np.zeros(len(known)), known, self.layout(calibration_context))
+        weigher = self.bind(rows)
         read = weigher.read(context, None)
-        return weigher.weights(read if read is None else weigher.drawn(read), False).dense(
-            len(known)
-        )
+        weights = weigher.weights(read if read is None else weigher.drawn(read), False)
+        return weights.dense(len(known))
 
     def read(self, context: Any, X: Any) -> Context | None:
         """Check a user's `context`, and reduce it to the array that the weights depend on."""
         return np.atleast_1d(np.asarray(required(context, "Your weighting", "what it looks at")))
+
+    def layout(self, context: Any) -> Layout:
+        """What the calibration rows' `context` says of itself, for later ones to match."""
+        return Layout.of(context)
 
     def bind(self, rows: "CalibrationRows") -> "Weigher":
         """Do the work that depends on the calibration set alone."""
@@ -91,7 +97,7 @@ class CalibrationRows:
     """For losses, the threshold from which a row's loss is at its lowest."""
     context: Any
     layout: Layout = field(default_factory=Layout)
-    law: str = "kish"
+    law: LawChoice = "kish"
     seed: int = 0
     steps: Ints | None = None
     """Each row's position in time, if the rows are known not to come oldest first."""
@@ -113,6 +119,8 @@ class Weigher(ABC):
     """Whether an infinite threshold gives way to the unweighted one, or to the largest nearby."""
     raises_level = False
     """Whether local quantiles could cover the whole population too little, and must be checked."""
+    remedy = MORE_WEIGHT
+    """For an infinite threshold."""
 
     def __init__(self, weighting: Weighting, rows: CalibrationRows) -> None:
         self.weighting, self.rows = weighting, rows
@@ -127,6 +135,10 @@ class Weigher(ABC):
     def read(self, context: Any, X: Any) -> Context | None:
         """The context of test rows, in the form of the calibration rows'."""
         return self.weighting.read(self.rows.layout.match(context), X)
+
+    def facing(self, context: Context) -> "Weigher":
+        """Itself or, if a confidence depends on the population of test rows, a copy for these."""
+        return self
 
     def drawn(self, context: Context, numbers: Ints | None = None) -> Context:
         """`context` with any random numbers that its weights need, drawn for all rows together."""

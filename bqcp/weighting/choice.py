@@ -5,6 +5,7 @@ from typing import Any
 
 from bqcp.inputs.errors import InputError
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
+from bqcp.weighting.product import Product
 from bqcp.weighting.weights import EqualWeights, Weights
 
 
@@ -15,13 +16,16 @@ def as_weighting(weighting: Any) -> Weighting:
         raise InputError(
             "weighting is a class.", f"Pass an instance: {weighting.__name__}().", field="weighting"
         )
+    if isinstance(weighting, list | tuple):
+        return Product(tuple(map(as_weighting, weighting)))
     if hasattr(weighting, "bind"):
         return weighting  # type: ignore[no-any-return]
     if callable(getattr(weighting, "weights", weighting)):
         return OwnWeighting(weighting)
     raise InputError(
         "weighting must be Groups(), DensityRatio(...), GeoKernel(...), Decay(...), ByClass(), a "
-        f"Weighting, or a function of (context, calibration_context); not {weighting!r}.",
+        "Weighting, a function of (context, calibration_context), or a list of those; not "
+        f"{weighting!r}.",
         field="weighting",
     )
 

@@ -1,21 +1,25 @@
 """Weights for covariate shift: the target's density over the calibration set's."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, as_matrix, one_column, require
-from bqcp.inputs.columns import column_names, in_known_order
+from bqcp.inputs.arrays import Floats, one_column, require
 from bqcp.inputs.errors import InputError
-from bqcp.inputs.frames import as_table, stacked
 from bqcp.posterior.distributions.coverage import Kind
+from bqcp.posterior.masses.tails import SharedTails
+from bqcp.posterior.masses.unseen import Unseen
 from bqcp.posterior.masses.weights import as_weights
-from bqcp.storage.objects import Stored
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting, required
+from bqcp.weighting.clipping import TargetRatios
+from bqcp.weighting.odds import fitted_odds
 from bqcp.weighting.shared import SharedWeigher
+from bqcp.weighting.weights import RowWeights
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,21 @@ class DensityRatio(Weighting):
     """Weight each row by ``f(context)``, the likelihood ratio of target to source covariates.
 
     `context` reaches `f` untouched, and defaults to X. The ratio may have any constant factor.
-    The test weight is `f` at the test point or, under a confidence rule, the `bound` if you state
-    one: the largest value that `f` can take. A ratio above it is an error.
+    Without a confidence, the test weight is `f` at the test point. A confidence must also allow
+    for heavy rows that the calibration set happens to lack, so it needs one of the following.
 
+    Parameters
+    ----------
+    bound : float, optional
+        The largest value that `f` can take, which is then the test weight. A ratio above it is an
+        error. ``bound=np.inf`` makes no allowance.
+    target : optional
+        The contexts of unlabelled target rows, a few hundred or more. The ratio is then clipped,
+        and the share of the target that this cuts off counts as missed. With neither argument,
+        the rows of each call stand in for these.
+
+    Examples
+    --------
     >>> from bqcp import ConformalRegressor
     >>> x = np.linspace(0, 4, 200)
     >>> reg = ConformalRegressor(weighting=DensityRatio(np.exp))
@@ -35,6 +51,7 @@ class DensityRatio(Weighting):
 
     f: Callable[[Any], Any]
     bound: float | None = None
+    target: Any = field(default=None, repr=False, compare=False)
 
     averages_over = "the target population"
     assumes = (
@@ -52,10 +69,10 @@ class DensityRatio(Weighting):
                 "context.",
                 field="f",
             )
-        if self.bound is not None and not 0 < self.bound < np.inf:
-            raise InputError(
-                f"bound must be positive and finite, not {self.bound!r}.", field="bound"
-            )
+        if self.bound is not None and not self.bound > 0:
+            raise InputError(f"bound must be positive, not {self.bound!r}.", field="bound")
+        if self.target is not None and not hasattr(self.target, "best_clip"):
+            object.__setattr__(self, "target", TargetRatios.of(self.read(self.target, None)))
 
     @classmethod
     def fit(cls, X_source: Any, X_target: Any, classifier: Any = None) -> Self:
@@ -64,34 +81,10 @@ class DensityRatio(Weighting):
         Keep `X_source` apart from the calibration rows: weights fitted on those rows are biased
         low on them. The default is logistic regression on standardised numeric columns. A
         `classifier` of your own is cloned, and sees data frames as they are. Columns that have
-        names are matched by them.
+        names are matched by them. The target rows' ratios are kept as `target`.
         """
-        from sklearn.base import clone
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import StandardScaler
-
-        columns = column_names(X_source) or column_names(X_target)
-        X_target = in_known_order(X_target, columns, "X_target")
-        if classifier is None:
-            X_source, X_target = as_matrix(X_source, "X_source"), as_matrix(X_target, "X_target")
-        source, target = as_table(X_source), as_table(X_target)
-        both = stacked(X_source=source, X_target=target)
-        is_target = np.arange(both.shape[0]) >= source.shape[0]
-        prior_odds = target.shape[0] / source.shape[0]
-        if classifier is not None:
-            fitted = clone(classifier).fit(both, is_target)
-            return cls(ClassifierOdds(fitted, prior_odds, columns))
-        model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        scaler, logistic = model.fit(both, is_target)
-        slopes = logistic.coef_[0] / scaler.scale_
-        intercept = logistic.intercept_[0] - np.log(prior_odds)
-        return cls(LogisticOdds(scaler.mean_, slopes, intercept, columns))
-
-    @property
-    def estimated(self) -> bool:
-        """Whether the ratio came from `fit`."""
-        return isinstance(self.f, ClassifierOdds | LogisticOdds)
+        odds, ratios = fitted_odds(X_source, X_target, classifier)
+        return cls(odds, target=TargetRatios.of(ratios))
 
     def read(self, context: Any, X: Any) -> Context:
         covariates = required(X if context is None else context, "DensityRatio", "the covariates")
@@ -126,60 +119,31 @@ class DensityRatio(Weighting):
             field="recalibrate",
         )
 
-    def test_weights(self, ratios: Floats, confident: bool) -> Floats:
-        """The test weights of rows with these ratios."""
-        return ratios if self.bound is None or not confident else np.full_like(ratios, self.bound)
-
-    def kind(self, law: str, confident: bool) -> Kind:
-        """The statement that thresholds make under `law`."""
-        proved = law == "scaled" and confident and self.bound is not None and not self.estimated
-        return "at least" if proved else "approximate"
-
-
-@dataclass(frozen=True, eq=False)
-class LogisticOdds(Stored):
-    """``exp((x - centre) @ slopes + intercept)``."""
-
-    centre: Floats
-    slopes: Floats
-    intercept: float
-    columns: list[str] | None = None
-
-    def __call__(self, X: Any) -> Floats:
-        table = as_matrix(in_known_order(X, self.columns, "context"), "context")
-        if table.shape[1] != len(self.slopes):
-            raise InputError(
-                f"The ratio was fitted on {len(self.slopes)} columns, but context has shape "
-                f"{table.shape}.",
-                "Pass the same covariates as context=.",
-            )
-        log_odds = np.vecdot(table - self.centre, self.slopes) + self.intercept
-        return np.asarray(np.exp(np.minimum(log_odds, 700)))
-
-
-@dataclass(frozen=True, eq=False)
-class ClassifierOdds:
-    """A fitted classifier's odds for the target, over the odds in its training rows."""
-
-    classifier: Any
-    prior_odds: float
-    columns: list[str] | None
-
-    def __call__(self, X: Any) -> Floats:
-        table = as_table(in_known_order(X, self.columns, "context"))
-        # Forests give probabilities of exactly 0 and 1, whose odds say more than any sample can.
-        target = np.clip(self.classifier.predict_proba(table)[:, 1], 0.01, 0.99)
-        return np.asarray(target / (1 - target) / self.prior_odds)
-
 
 class RatioWeigher(SharedWeigher):
     def __init__(self, ratio: DensityRatio, rows: CalibrationRows) -> None:
-        self.ratio = ratio
         super().__init__(ratio, rows, ratio.checked(rows.context))
+        self.ratio, self.bounded = ratio, ratio.bound not in (None, np.inf)
+        # Kish's law, and a law of the user's, are taken as they are published.
+        self.clips = ratio.bound is None and rows.law in ("guarded", "scaled")
+        self.target: TargetRatios | None = ratio.target if self.clips else None
+        if self.clips and self.target is None:
+            self.remedy = (
+                "A confidence also needs a few hundred rows of the target population: pass them as "
+                "DensityRatio(f, target=), predict as many at once, or state the ratio's bound."
+            )
 
     @property
     def effective_size(self) -> float:
         return float(self.tails.total[0] ** 2 / self.tails.squares[0])
+
+    def facing(self, context: Context) -> Weigher:
+        if not self.clips or self.target is not None:
+            return self
+        other = copy.copy(self)
+        vars(other).pop("_clipped", None)
+        other.target = TargetRatios.of(context)
+        return other
 
     def typical(self, context: Context | None) -> Context | None:
         if context is not None:
@@ -188,9 +152,35 @@ class RatioWeigher(SharedWeigher):
         return np.quantile(ratios, [0.5], method="inverted_cdf", weights=ratios / self.scale)
 
     def test_weights(self, context: Context | None, confident: bool) -> Floats:
-        if context is None:
-            return np.array(self.ratio.bound or self.scale, dtype=np.float64)
-        return self.ratio.test_weights(context, confident)
+        if context is not None and not (confident and self.bounded):
+            return context
+        shape = () if context is None else len(context)
+        return np.full(shape, self.ratio.bound if self.bounded else self.scale, dtype=np.float64)
+
+    def weights(self, context: Context | None, confident: bool) -> RowWeights:
+        if confident and self.clips:
+            return self._clipped.for_test_weights(
+                np.full(() if context is None else len(context), self._clipped.test)
+            )
+        weights = super().weights(context, confident)
+        if self.target is None or self.rows.law != "guarded":
+            return weights
+        return replace(weights, unseen=self.target.beyond(self.scale))
 
     def kind(self, confident: bool) -> Kind:
-        return self.ratio.kind(self.rows.law, confident)
+        known = self.bounded and not getattr(self.ratio.f, "estimated", False)
+        return "at least" if known and confident and self.rows.law == "scaled" else "approximate"
+
+    @cached_property
+    def _clipped(self) -> RowWeights:
+        ratios = self.rows.context
+        if self.target is None:
+            clip, unseen = self.scale or 1.0, Unseen(1 - 1e-9, 0.0)
+        else:
+            clip = self.target.best_clip(np.sort(ratios))
+            unseen = self.target.beyond(clip)
+        tails = SharedTails(np.minimum(ratios[self.members], clip) / clip, 1)
+        if self.rows.law == "scaled":
+            test = 1 + unseen.weight(tails.total + 1)
+            return RowWeights(self.members, tails, test.reshape(()), "approximate")
+        return RowWeights(self.members, tails, np.ones(()), "approximate", unseen)

@@ -13,6 +13,8 @@ class Layout:
     crs: str | None = None
     in_degrees: bool = False
     """Whether the coordinate system is longitude and latitude."""
+    parts: tuple[Any, ...] = ()
+    """For weightings that multiply: the fields of each one's layout."""
 
     @classmethod
     def of(cls, context: Any) -> Self:

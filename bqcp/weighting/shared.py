@@ -10,7 +10,7 @@ from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.tails import SharedTails
 from bqcp.posterior.masses.weights import relative_test_weight, rescaled
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
-from bqcp.weighting.weights import Batch, RowWeights, Weights
+from bqcp.weighting.weights import Batch, RowWeights
 
 
 class SharedWeigher(Weigher):
@@ -28,20 +28,18 @@ class SharedWeigher(Weigher):
     def kind(self, confident: bool) -> Kind:
         return "approximate"
 
-    def weights(self, context: Context | None, confident: bool) -> Weights:
-        return self._with_test_weights(self.test_weights(context, confident), confident)
+    def weights(self, context: Context | None, confident: bool) -> RowWeights:
+        one = RowWeights(self.members, self.tails, np.ones(()), self.kind(confident))
+        test = self.test_weights(context, confident)
+        return one.for_test_weights(relative_test_weight(test, self.scale))
 
     def jobs(self, context: Context) -> list[Ints | slice]:
         return list(row_blocks(len(context), cells=2**17))
 
     def batches(self, context: Context, confident: bool) -> Iterator[Batch]:
-        distinct, index = np.unique(self.test_weights(context, confident), return_inverse=True)
-        yield Batch(slice(None), self._with_test_weights(distinct, confident), index)
+        weights = self.weights(context, confident)
+        distinct, index = np.unique(weights.test, return_inverse=True)
+        yield Batch(slice(None), weights.for_test_weights(distinct), index)
 
     def typical(self, context: Context | None) -> Context | None:
         return None if context is None else np.quantile(context, [0.5], method="inverted_cdf")
-
-    def _with_test_weights(self, weights: Floats, confident: bool) -> RowWeights:
-        tails = self.tails.take(np.zeros(weights.size, dtype=np.intp))
-        test = relative_test_weight(weights, self.scale)
-        return RowWeights(self.members, tails, test, self.kind(confident))

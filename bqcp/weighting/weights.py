@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from bqcp.inputs.arrays import Bools, Floats, Ints
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.tails import Tails
+from bqcp.posterior.masses.unseen import Unseen
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,15 @@ class Evidence(Protocol):
     def weighted(self, weights: "RowWeights", terms: Terms) -> BasePosterior: ...
 
 
+class Factors(NamedTuple):
+    """Test row j gives row i ``weights[i]`` if ``codes[i] == groups[j]``, and otherwise 0."""
+
+    codes: Any = 0
+    groups: Any = 0
+    weights: Any = 1.0
+    test: Any = 1.0
+
+
 class Weights(Protocol):
     """The weights of a batch of posteriors, or of one."""
 
@@ -38,8 +48,19 @@ class Weights(Protocol):
     def dense(self, size: int) -> tuple[Floats, Floats]:
         """The weights of all `size` calibration rows, (m, size), and the test weights, (m,)."""
 
+    def factors(self, size: int) -> Factors | None:
+        """The same without the matrix, if the weights have that form."""
+
+    @property
+    def unseen(self) -> Unseen | None: ...
+
 
 class EqualWeights:
+    unseen = None
+
+    def factors(self, size: int) -> Factors:
+        return Factors()
+
     def posterior(self, evidence: Evidence, terms: Terms) -> BasePosterior:
         return evidence.pooled(terms)
 
@@ -55,6 +76,11 @@ class GroupWeights:
     groups: Ints | None = None
     """None for every group, the empty one too."""
     labels: tuple[Any, ...] | None = None
+
+    unseen = None
+
+    def factors(self, size: int) -> Factors:
+        return Factors(self.partition.codes, self.groups)
 
     def posterior(self, evidence: Evidence, terms: Terms) -> BasePosterior:
         every = evidence.in_groups(self.partition, terms)
@@ -77,9 +103,21 @@ class RowWeights:
     """(m,), or () for one posterior."""
     kind: Kind | None = None
     """The statement that they make, if the weighting knows more than the numbers show."""
+    unseen: Unseen | None = None
+
+    def for_test_weights(self, test: Floats) -> Self:
+        """The first entry's calibration weights, beside each of these."""
+        return replace(self, tails=self.tails.take(np.zeros(test.size, np.intp)), test=test)
+
+    def factors(self, size: int) -> Factors | None:
+        if not self.tails.shared:
+            return None
+        weights = np.zeros(size)
+        weights[self.members] = self.tails.of(0)
+        return Factors(weights=weights, test=self.test)
 
     def posterior(self, evidence: Evidence, terms: Terms) -> BasePosterior:
-        return evidence.weighted(self, replace(terms, kind=self.kind))
+        return evidence.weighted(self, replace(terms, kind=self.kind, unseen=self.unseen))
 
     def dense(self, size: int) -> tuple[Floats, Floats]:
         weights = np.zeros((self.test.size, size))

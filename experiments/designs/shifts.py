@@ -8,13 +8,13 @@ from scipy import stats
 
 import bqcp
 
-Shift = Callable[[int], bqcp.WeightedDesign]
-"""The design for a calibration size."""
+Shift = Callable[[int, bool], bqcp.WeightedDesign]
+"""The design for a calibration size; if `fine`, with nodes that can also stand in for rows."""
 
 
-def tilt(slope: float, noise: float, n: int) -> bqcp.WeightedDesign:
+def tilt(slope: float, noise: float, n: int, fine: bool) -> bqcp.WeightedDesign:
     """X ~ U[0, 1] is tilted by exp(slope X); the scores' scale is exp(noise X)."""
-    nodes, weights = np.polynomial.legendre.leggauss(6)
+    nodes, weights = np.polynomial.legendre.leggauss(100 if fine else 6)
     x = (1 + nodes) / 2
     return bqcp.WeightedDesign(
         source=lambda rng, size: rng.random(size),
@@ -25,9 +25,12 @@ def tilt(slope: float, noise: float, n: int) -> bqcp.WeightedDesign:
     )
 
 
-def normal(noise: float, n: int) -> bqcp.WeightedDesign:
+def normal(noise: float, n: int, fine: bool) -> bqcp.WeightedDesign:
     """X moves from N(0, 1) to N(1, 1), so the ratio has no bound."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(15)
+    if fine:
+        nodes = np.linspace(-5, 5, 201)
+        weights = stats.norm.pdf(nodes)
     return bqcp.WeightedDesign(
         source=lambda rng, size: rng.normal(size=size),
         scores=lambda x: stats.halfnorm(scale=np.exp(noise * x)),
@@ -37,7 +40,7 @@ def normal(noise: float, n: int) -> bqcp.WeightedDesign:
     )
 
 
-def noisy_group(before: float, after: float, n: int) -> bqcp.WeightedDesign:
+def noisy_group(before: float, after: float, n: int, fine: bool) -> bqcp.WeightedDesign:
     """A group with four times the noise grows from one share of the rows to another."""
     heavy, light = after / before, (1 - after) / (1 - before)
     return bqcp.WeightedDesign(
@@ -49,7 +52,6 @@ def noisy_group(before: float, after: float, n: int) -> bqcp.WeightedDesign:
     )
 
 
-RARE = "noisy group, 2 rows to 4%"
 SHIFTS: dict[str, Shift] = {
     "mild tilt, even noise": partial(tilt, 2, 0),
     "mild tilt, heavy noisy": partial(tilt, 2, 2),
@@ -60,6 +62,6 @@ SHIFTS: dict[str, Shift] = {
     "normal shift, heavy noisy": partial(normal, 0.5),
     "noisy group, 10% to 50%": partial(noisy_group, 0.1, 0.5),
     "noisy group, 4% to 20%": partial(noisy_group, 0.04, 0.2),
-    "noisy group, 2 rows to 20%": lambda n: noisy_group(2 / n, 0.2, n),
-    RARE: lambda n: noisy_group(2 / n, 0.04, n),
+    "noisy group, 2 rows to 20%": lambda n, fine: noisy_group(2 / n, 0.2, n, fine),
+    "noisy group, 2 rows to 4%": lambda n, fine: noisy_group(2 / n, 0.04, n, fine),
 }

@@ -3,11 +3,11 @@
 Eleven covariate shifts with known ratios (`experiments/designs/shifts.py`), at n = 200, 1,000 and
 5,000 and three confidences, at alpha 0.1. A calibration fails if its exact coverage of the target
 population, with each test point's own threshold, is below 90%. There are 2,000 calibrations in
-each cell, and for the slower `scaled` law 1,000, 500 and 200 as n grows. "Scaled, bound" takes the
-ratio's largest value as its test weight. A cell is "over" if it fails more than 1 - confidence by 3
-standard errors. In two designs the noisy group has two calibration rows on average, and is often
-absent. At 20% of the target, its test points weigh enough to get infinite thresholds. At 4% they do
-not: the table leaves that design out, and the figure and the findings have it.
+each cell, and for the slower `scaled` law 1,000, 500 and 200 as n grows. "Default" is `guarded`,
+clipped by 1,000 fresh unlabelled target rows. "Scaled, bound" takes the ratio's largest
+value as its test weight, and the other three take each test point's own. A cell is "over" if it
+fails more than 1 - confidence by 3 standard errors. In the last two designs the noisy group has two
+calibration rows on average, and is often absent.
 """
 
 from dataclasses import replace
@@ -18,25 +18,27 @@ from scipy import stats
 
 import bqcp
 
-from ..designs.shifts import RARE, SHIFTS
+from ..designs.shifts import SHIFTS
 from ..drawing import N_EFF, legend_below, panels, target
 from ..study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
 
 SOURCE = Source(LOU, "reconstructed")
 CELL = ["design", "n", "confidence"]
+MARKERS = "os^"
 
 
 def audit(rng: Rng, name: str, n: int, confidence: float, trials: int, slow_trials: int) -> Rows:
-    bounded, seed = SHIFTS[name](n), int(rng.integers(2**63))
-    design = replace(bounded, weighting=replace(bounded.weighting, bound=None))
-    ratios = design.weighting.f(design.source(rng, 100 * n))
-    arms = {"kish": design, "guarded": design, "scaled": design}
+    bounded, fine, seed = SHIFTS[name](n, False), SHIFTS[name](n, True), int(rng.integers(2**63))
+    plain = replace(bounded, weighting=replace(bounded.weighting, bound=np.inf))
+    clipped = replace(fine, weighting=replace(fine.weighting, bound=None))
+    ratios = plain.weighting.f(plain.source(rng, 100 * n))
+    arms = {"kish": plain, "guarded": plain, "default": clipped, "scaled": plain}
     if bounded.weighting.bound:
         arms["scaled, bound"] = bounded
-    for arm, source in arms.items():
-        law = arm.removesuffix(", bound")
+    for arm, design in arms.items():
+        law = "guarded" if arm == "default" else arm.removesuffix(", bound")
         count = slow_trials if law == "scaled" else trials
-        check = bqcp.simulate_coverage(source, n, 0.1, confidence, trials=count, law=law, rng=seed)
+        check = bqcp.simulate_coverage(design, n, 0.1, confidence, trials=count, law=law, rng=seed)
         shares = np.broadcast_to(design.target_weights, check.thresholds.shape)
         yield {
             "design": name,
@@ -65,7 +67,7 @@ def compute(run: Run) -> Tables:
     cells["width_ratio"] = cells.median_threshold / cells.groupby(CELL).median_threshold.transform(
         "first"
     )
-    groups = cells[cells.design != RARE].groupby(["confidence", "law"], sort=False)
+    groups = cells.groupby(["confidence", "law"], sort=False)
     summary = groups.agg(
         cells=("over", "size"),
         cells_over=("over", "sum"),
@@ -80,30 +82,34 @@ def compute(run: Run) -> Tables:
 
 def draw(tables: Tables) -> Figures:
     cells = tables["cells"]
-    cells["row"] = pd.factorize(cells.design)[0] + 0.19 * pd.factorize(cells.law)[0] - 0.285
+    cells["row"] = pd.factorize(cells.design)[0] + 0.17 * pd.factorize(cells.law)[0] - 0.34
     levels = cells.groupby("confidence")
-    failures, row = panels(1, len(levels), height=5, sharey=True, squeeze=False)
+    failures, row = panels(1, len(levels), height=6, sharey=True, squeeze=False)
     for axes, (confidence, table) in zip(row.flat, levels, strict=True):
-        for marker, (law, rows) in zip("osD^", table.groupby("law", sort=False), strict=True):
-            style = {"fmt": marker, "ms": 2.5, "lw": 0.5, "label": law}
-            axes.errorbar(rows.failure, rows.row, xerr=2 * rows.failure_se, **style)
+        for color, (law, rows) in enumerate(table.groupby("law", sort=False)):
+            axes.plot([], [], color=f"C{color}", label=law)
+            for marker, (_, sized) in zip(MARKERS, rows.groupby("n"), strict=False):
+                style = {"fmt": marker, "ms": 2.5, "lw": 0.5, "color": f"C{color}"}
+                axes.errorbar(sized.failure, sized.row, xerr=2 * sized.failure_se, **style)
+        for marker, n in zip(MARKERS, table.n.unique(), strict=False):
+            axes.plot([], [], marker, ms=3, color="0.3", label=f"n = {n:,}")
         for band in range(0, len(SHIFTS), 2):
             axes.axhspan(band - 0.5, band + 0.5, color="0.95", zorder=0)
         target(axes, 1 - confidence, vertical=True)
-        axes.set(title=f"confidence {confidence}", xlabel="failure rate, at each n")
+        axes.set(title=f"confidence {confidence}", xlabel="failure rate")
         axes.set(
             yticks=range(len(SHIFTS)), yticklabels=list(SHIFTS), ylim=(len(SHIFTS) - 0.5, -0.5)
         )
     legend_below(failures, row[0, 0])
 
-    widths, row = panels(1, 3, sharey=True, sharex=True)
+    widths, row = panels(1, 4, sharey=True, sharex=True)
     kish_over = cells.groupby(CELL).over.transform("first")
-    for axes, law in zip(row, ("guarded", "scaled", "scaled, bound"), strict=True):
+    for axes, law in zip(row, ("default", "guarded", "scaled", "scaled, bound"), strict=True):
         for over, marker, label in (
             (False, "o", "kish holds"),
             (True, "x", "kish fails too often"),
         ):
-            rows = cells[(cells.law == law) & (kish_over == over) & (cells.design != RARE)]
+            rows = cells[(cells.law == law) & (kish_over == over)]
             axes.plot(rows.n_eff, rows.width_ratio, marker, mfc="none", label=label)
         target(axes, 1.1)
         axes.set(title=law, xlabel=N_EFF, xscale="log")
@@ -112,32 +118,31 @@ def draw(tables: Tables) -> Figures:
     return {"summary": failures, "widths": widths}
 
 
-def _holds(cells: pd.DataFrame, law: str, where: str, why_not: str) -> Finding:
+def _holds(cells: pd.DataFrame, law: str) -> Finding:
     rows = cells[cells.law == law]
     worst = rows.groupby("confidence").failure.max()
     return Finding(
-        f"`{law}` keeps its confidence {where}",
+        f'"{law.capitalize()}" keeps its confidence on all eleven shifts',
         not rows.over.any(),
         f"{rows.over.sum()} of {len(rows)} cells are over; the worst rates are "
         + ", ".join(f"{rate:.1%} at {confidence}" for confidence, rate in worst.items()),
-        why_not,
+        "Weights that were never drawn cannot widen a posterior: target rows or a bound can.",
     )
 
 
 def judge(tables: Tables) -> list[Finding]:
-    cells = tables["cells"].assign(kish_over=lambda t: t.groupby(CELL).over.transform("first"))
-    usual, rare, laws = cells[cells.design != RARE], cells[cells.design == RARE], cells.law.unique()
-    large = usual[(usual.law == "guarded") & (usual.n_eff > 100)]
-    wide = large[large.width_ratio > 1.1]
-    unseen = "Weights that were never drawn cannot widen a posterior: only a stated bound can."
+    cells = tables["cells"]
+    default, guarded = (cells[cells.law == law].set_index(CELL) for law in ("default", "guarded"))
+    price = (default.median_threshold / guarded.median_threshold - 1)[
+        (guarded.n_eff > 500) & ~guarded.over
+    ]
     return [
-        *(_holds(usual, law, "on the first ten shifts", "") for law in laws),
-        *(_holds(rare, law, "when a noisy 4% is often absent", unseen) for law in laws),
+        *(_holds(cells, law) for law in cells.law.unique()),
         Finding(
-            "Once n_eff passes 100, `guarded` is at most 10% wider than `kish`",
-            wide.empty,
-            f"The median is {large.width_ratio.median() - 1:.1%} wider, and the most "
-            f"{large.width_ratio.max() - 1:.1%}. {len(wide)} of {len(large)} cells pass 10%; in "
-            f"{wide.kish_over.sum()} of those `kish` fails too often",
+            "Where `guarded` holds without clipping and n_eff passes 500, clipping adds at most 6% "
+            "to the median width",
+            bool((price <= 0.06).all()),
+            f"In {len(price)} cells it adds {price.median():.1%} at the median, and "
+            f"{price.max():.1%} at most",
         ),
     ]

@@ -136,7 +136,7 @@ def test_batched_trials_equal_one_calibration_at_a_time():
 
     batched, looped = (
         simulate_coverage(normal_shift(1, 0.5, weighting), 400, 0.1, 0.9, trials=20, rng=0)
-        for weighting in (None, ratio)
+        for weighting in (bqcp.DensityRatio(np.exp, bound=np.inf), ratio)
     )
     np.testing.assert_array_equal(batched.thresholds, looped.thresholds)
     np.testing.assert_allclose(batched.levels, looped.levels)

@@ -22,7 +22,7 @@ def rows(rng):
 @pytest.mark.parametrize("confidence", [None, 0.9])
 def test_a_known_ratio_weights_both_sides(rows, scale, confidence):
     (x, y), new = rows, np.array([3, 0, 1, 3])
-    reg = calibrated(DensityRatio(lambda x: scale * np.exp(x)), y, x)
+    reg = calibrated(DensityRatio(lambda x: scale * np.exp(x), bound=np.inf), y, x)
     expected = Posterior(y, np.exp(x), np.exp(new), "guarded")
     frame = reg.predict_frame(0 * new, 0.1, confidence, new)
     np.testing.assert_array_equal(frame.upper, expected.threshold(0.1, confidence))
@@ -57,7 +57,7 @@ def test_bad_ratios_are_refused(weights, message):
 
 
 def test_a_heavy_test_point_is_infinite_alone(rows):
-    reg = calibrated(DensityRatio(np.exp), rows[1], rows[0])
+    reg = calibrated(DensityRatio(np.exp, bound=np.inf), rows[1], rows[0])
     with pytest.warns(CalibrationWarning, match="in 1 of 2 rows"):
         assert np.isinf(reg.threshold(0.1, 0.9, [1, 700])).tolist() == [False, True]
 

@@ -206,8 +206,8 @@ class RiskPosterior(BasePosterior):
         where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
         if self.labels is not None:
             where = f" for {listed(list(dict.fromkeys(self.labels[one] for one in rows)))}"
-        if not self.weighted.equal:
-            remedy = "Use more calibration points, flatter weights or larger thresholds."
+        if not self.weighted.equal or self.terms.unseen is not None:
+            remedy = f"{self.terms.remedy} Larger thresholds may also help."
         elif (size := int(self.weighted.tails.total[row[0]])) < needed:
             remedy = f"That needs {needed} calibration points, and there are {size}."
         else:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import scipy
-from numpy.lib.recfunctions import structured_to_unstructured
 
 import bqcp
 from bqcp.inputs.labels import factorize
@@ -36,7 +35,8 @@ def digest(arrays: Iterable[Any]) -> str:
     hashed = hashlib.sha256()
     for array in (np.asarray(one) for one in arrays if one is not None):
         if array.dtype.names:
-            array = structured_to_unstructured(array)
+            hashed.update(digest(array[name] for name in array.dtype.names).encode())
+            continue
         if array.dtype.kind not in "biuf":
             codes, labels = factorize(array.reshape(-1), "context")
             hashed.update(repr(list(map(str, labels))).encode())

@@ -77,7 +77,7 @@ def focus_of_predictor(predictor: Predictor, levels: Levels, test: Context | Non
     # At most the test weight differs between rows, so the median row stands for them all.
     if (typical := calibration.weigher.typical(test)) is None:
         return focus_of_posterior(calibration.posterior(), levels)
-    focus = [calibration.posterior(typical, confident)[0] for confident in (False, True)]
+    focus = [calibration.posterior(typical, confident, test)[0] for confident in (False, True)]
     return Focus(Both(*focus), len(calibration), typical_weight=True)
 
 

@@ -1,0 +1,51 @@
+"""A share of the population for which no calibration row speaks. All of it counts as missed."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from bqcp.inputs.arrays import Floats
+from bqcp.posterior.masses.dirichlet import Dirichlet
+
+if TYPE_CHECKING:
+    from bqcp.posterior.masses.laws import BoundLaw
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """An estimate of that share, and the estimate's variance."""
+
+    share: Floats | float
+    variance: Floats | float
+
+    def weight(self, seen: Floats) -> Floats:
+        """What it weighs, beside weights whose sum is `seen`."""
+        return seen * self.share / (1 - self.share)
+
+    def added_to(self, masses: Any, alpha: float) -> Dirichlet:
+        """Dirichlet `masses`, with this share in the last gap and this variance at `alpha`."""
+        seen = masses.tails.total + masses.test_weight
+        extra = self.weight(seen)
+        unit = masses.unit + (seen + extra) * self.variance / (
+            min(alpha, 0.5) * (1 - min(alpha, 0.5))
+        )
+        widened: Dirichlet = replace(masses, test_weight=masses.test_weight + extra, unit=unit)
+        return widened
+
+
+class WithUnseen:
+    """A Dirichlet law, to whose masses an `Unseen` share is added."""
+
+    def __init__(self, law: "BoundLaw", unseen: Unseen, test_weight: Floats) -> None:
+        self.law, self.unseen, self.test_weight = law, unseen, test_weight
+
+    def masses(self, alpha: float) -> Dirichlet:
+        return self.unseen.added_to(self.law.masses(alpha), alpha)
+
+    def averaging(self, alpha: float) -> Dirichlet:
+        return self.masses(alpha).recentred(self.test_weight, alpha)
+
+    def deciding(self, alpha: float, confidence: float) -> list[Any]:
+        return [self.unseen.added_to(one, alpha) for one in self.law.deciding(alpha, confidence)]
+
+    def coverage(self, cuts: Any, shape: tuple[int, ...], kind: Any) -> Any:
+        return self.law.coverage(cuts, shape, kind)
