@@ -1,11 +1,13 @@
 """A calibrated predictor that reads its input from tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from bqcp.cli.files import Input
 from bqcp.cli.options import Reading, gathered
@@ -21,6 +23,7 @@ from bqcp.predictors.storage import KIND, restore, state_of
 from bqcp.storage.archive import is_archive, read_archive, write_archive
 
 SUFFIX = ".bqcp"
+MOST_TARGET_ROWS = 2**20
 
 
 class Calibration:
@@ -53,6 +56,21 @@ class Calibration:
         for batch in self._other_table(file, False)[0].batches():
             yield read_rows(batch, self.recipe, False, self.classes, self._groups)
 
+    def take_as_target(self, file: Input) -> None:
+        """Clip a ratio by rows from all of `file`, so that its batches agree."""
+        ratio = self.predictor.weighting
+        if not self.recipe.weights or ratio.bound is not None or ratio.target is not None:
+            return
+        weights, keys, rng = np.zeros(0), np.zeros(0), np.random.default_rng(0)
+        for rows in self.stream(file):
+            with rows.blamed():
+                weights = np.append(weights, ratio.read(rows.context, None))
+            keys = np.append(keys, rng.random(len(weights) - len(keys)))
+            if len(keys) > MOST_TARGET_ROWS:
+                kept = np.argpartition(keys, MOST_TARGET_ROWS)[:MOST_TARGET_ROWS]
+                weights, keys = weights[kept], keys[kept]
+        self.predictor = self.predictor.with_weighting(replace(ratio, target=weights))
+
     def predictor_for(self, rows: Rows) -> Any:
         """The predictor, with random draws that follow the rows' positions in their table."""
         return self.predictor.numbered(rows.batch.rows)
@@ -82,7 +100,7 @@ class Calibration:
         if code := [name for name in state["needs"] if name != "model"]:
             raise ValueError(f"{file} needs its own {code[0]}, which is code: use bqcp.load.")
         self.predictor = restore(state, {"model": None})  # a table holds the model's predictions
-        if getattr(self.predictor.weighting, "estimated", False):
+        if getattr(getattr(self.predictor.weighting, "f", None), "estimated", False):
             raise ValueError(f"{file} has a ratio fitted on covariates: use bqcp.load for it.")
         source = state.get("table", {"options": {}, "sha256": None})
         self.recipe = recipe_for(self.predictor, source["options"], given, file)

@@ -56,6 +56,8 @@ def predict(
     click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(10**6)
     calibration = Calibration(cal, given)
+    if confidence is not None:
+        calibration.take_as_target(new)
 
     def predicted() -> Iterator[tuple[Any, Any]]:
         for rows in calibration.stream(new):
