@@ -11,6 +11,7 @@ from .evaluation.metrics import covered as covered
 from .evaluation.metrics import interval_score as interval_score
 from .evaluation.metrics import mean_set_size as mean_set_size
 from .evaluation.metrics import mean_width as mean_width
+from .evaluation.model_choice import probability_smaller as probability_smaller
 from .evaluation.risk import simulate_risk as simulate_risk
 from .evaluation.risk_result import RiskCheck as RiskCheck
 from .evaluation.simulation import simulate_coverage as simulate_coverage
@@ -41,6 +42,7 @@ from .posterior.distributions.band import Band as Band
 from .posterior.distributions.coverage import CoverageLaw as CoverageLaw
 from .posterior.distributions.predictive import PredictiveLaw as PredictiveLaw
 from .posterior.distributions.thresholds import ThresholdDistribution as ThresholdDistribution
+from .posterior.distributions.worst_case import WorstCase as WorstCase
 from .posterior.masses.choice import Law as Law
 from .posterior.masses.weights import effective_sample_size as effective_sample_size
 from .posterior.planning import required_calibration_size as required_calibration_size

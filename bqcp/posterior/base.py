@@ -14,6 +14,7 @@ from bqcp.inputs.labels import listed
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.thresholds import ThresholdDistribution
+from bqcp.posterior.distributions.worst_case import WorstCase
 from bqcp.posterior.levels import as_alphas, as_confidence, describe_level
 from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.choice import LawChoice, as_law
@@ -142,6 +143,28 @@ class BasePosterior(ABC):
     def threshold_distribution(self, alpha: Any = 0.1) -> ThresholdDistribution:
         """The distribution of the ideal threshold, which only coverage has."""
         raise InputError(f"Only coverage has an ideal threshold, not {self.quantity.name}.")
+
+    # If the weights are wrong
+
+    def sensitivity(
+        self, alpha: float = 0.1, factor: float = 2, confidence: float | None = None
+    ) -> WorstCase:
+        """`law_under` at its worst, if the true weights are within `factor` times those given.
+
+        Without weights, that is a shift whose density ratio is between 1 / factor and factor.
+        """
+        return WorstCase(self.law_under(alpha, confidence), factor, self.quantity, self.bound)
+
+    def critical_factor(
+        self, alpha: float = 0.1, confidence: float | None = None, limit: float | None = None
+    ) -> Any:
+        """The largest factor at which `sensitivity` keeps coverage or risk within `limit`.
+
+        That holds with probability `confidence`, or on average. The limit defaults to the target,
+        which a threshold meets with little to spare. Below 1, even the given weights miss it.
+        """
+        worst = self.sensitivity(alpha, 1, confidence)
+        return worst.factor_at(self.quantity.target(alpha) if limit is None else limit, confidence)
 
     # For other readers
 

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NoReturn, Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Floats, Ints, as_floats, as_vector, require, row_blocks
+from bqcp.inputs.arrays import Floats, Ints, as_floats, as_vector, require, require_fits, row_blocks
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.masses.order import SortedScores
+from bqcp.posterior.risk.checks import require_bounded, require_falling
 
 KEPT_CELLS = 2**22
 """The most losses of a function that are kept as a table."""
-ROUNDING = 1e-12
-"""How far, as a share of the bound, a loss may rise or leave its range by rounding."""
 
 
 class Curves(Protocol):
@@ -33,8 +33,8 @@ class Curves(Protocol):
         """The losses at any thresholds, or the least upper bounds that are known."""
 
 
-def as_curves(losses: Any, thresholds: Any, bound: float | None) -> Curves:
-    """Check that the losses lie between 0 and `bound` and never rise."""
+def as_curves(losses: Any, thresholds: Any, bound: float | None, monotone: bool = True) -> Curves:
+    """Check that the losses lie between 0 and `bound` and, if `monotone`, never rise."""
     stepped = hasattr(losses, "divisors")
     if bound is None:
         bound = losses.bound if stepped else 1.0
@@ -51,11 +51,17 @@ def as_curves(losses: Any, thresholds: Any, bound: float | None) -> Curves:
             if stepped
             else "A table or function of losses needs thresholds: the rising grid to search."
         )
+    if stepped and not monotone:
+        raise InputError("These losses never rise.", "Leave out monotone=False.", field="monotone")
     if stepped:
         return Steps(losses, float(bound))
     grid = as_vector(thresholds, "thresholds", allow_infinite=True).copy()
     rising = np.concatenate([[True], grid[1:] > grid[:-1]])
     require(rising, grid, "thresholds", "does not rise", "Sort them, and remove repeats.")
+    if not monotone:
+        return UnorderedTable(
+            _tabled(losses, grid) if callable(losses) else losses, grid, float(bound)
+        )
     return (Function if callable(losses) else Table)(losses, grid, float(bound))
 
 
@@ -65,6 +71,8 @@ class Table:
     It keeps a copy. Where losses seldom change along a row, the copy is of the changes alone,
     which the check has to find anyway.
     """
+
+    check = staticmethod(require_falling)
 
     def __init__(self, losses: Any, grid: Floats, bound: float) -> None:
         table = np.asanyarray(losses)
@@ -84,12 +92,12 @@ class Table:
         """Where each run of equal `values` starts in the flat table; None if all are kept."""
         changes = np.count_nonzero(sample[:, 1:] != sample[:, :-1]) + len(sample)
         if rows.flags.c_contiguous and 20 * changes < sample.size:
-            runs = [_runs(rows[block], grid, bound, block.start) for block in blocks]
+            runs = [self._runs(rows[block], block.start) for block in blocks]
             self.starts, self.values = map(np.concatenate, zip(*runs, strict=True))
         else:
             self.values = np.copy(rows)
             for block in blocks:
-                require_falling(self.values[block], grid, bound, block.start)
+                self.check(self.values[block], grid, bound, block.start)
 
     def at_rank(self, sets: Ints, rank: Ints) -> Floats:
         if self.starts is None:
@@ -103,6 +111,47 @@ class Table:
     def at(self, sets: Ints, thresholds: Floats) -> Floats:
         rank = np.searchsorted(self.grid, thresholds, side="right")
         return np.where(rank[:, None] > 0, self.at_rank(sets, rank), self.bound)
+
+    def _runs(self, losses: NDArray[Any], first_row: int) -> tuple[Ints, Any]:
+        """Check some rows. Gives where each run of equal losses starts, and its loss."""
+        flat, fresh, width = losses.reshape(-1), np.empty(losses.size, dtype=bool), len(self.grid)
+        np.not_equal(flat[1:], flat[:-1], out=fresh[1:])
+        fresh[::width] = True
+        starts = np.flatnonzero(fresh)
+        values = flat[starts]
+        rises = (values[1:] > values[:-1]) & (starts[1:] % width > 0)
+        if rises.any() or not 0 <= values.min() <= values.max() <= self.bound:
+            self.check(losses, self.grid, self.bound, first_row)
+        return starts + first_row * width, values
+
+
+class UnorderedTable(Table):
+    """Losses that may rise, and so are unknown between the thresholds of the grid."""
+
+    check = staticmethod(require_bounded)
+
+    def at(self, sets: Ints, thresholds: Floats) -> Floats:
+        listed = np.isclose(thresholds[:, None], self.grid, rtol=1e-12, atol=0)
+        losses = self.at_rank(sets, listed.argmax(axis=1) + 1)
+        return np.where(listed.any(axis=1, keepdims=True), losses, self.bound)
+
+    @cached_property
+    def falling(self) -> Table:
+        """Each row's largest loss from each threshold on."""
+        sets, count = np.arange(math.prod(self.shape)), len(self.grid)
+        largest, table = np.zeros((len(sets), self.size)), np.empty((count, len(sets), self.size))
+        for place in reversed(range(count)):
+            losses = self.at_rank(sets, np.full(len(sets), place + 1))
+            largest = np.maximum(largest, losses.clip(0, self.bound), out=table[place])
+        return Table(
+            np.moveaxis(table, 0, -1).reshape(*self.shape, -1, count), self.grid, self.bound
+        )
+
+
+def _tabled(function: Callable[[float], Any], grid: Floats) -> Floats:
+    first = as_vector(function(grid[0]), "losses").copy()
+    require_fits(len(first) * len(grid), "The table of losses", "Pass fewer thresholds.")
+    return np.array([first, *(_called(function, one, len(first)).copy() for one in grid[1:])]).T
 
 
 class Function:
@@ -124,7 +173,7 @@ class Function:
             columns = np.empty((len(grid[block]) + 1, self.size))
             columns[0] = before
             for place, threshold in enumerate(grid[block], 1):
-                columns[place] = self._call(threshold)
+                columns[place] = _called(function, threshold, self.size)
             require_falling(columns.T, np.append(grid[max(block.start - 1, 0)], grid[block]), bound)
             before, self.checksums[block] = columns[-1], columns[1:] @ self.ramp
             if len(self.kept):
@@ -141,12 +190,12 @@ class Function:
         losses = self.at_rank(sets, rank)
         for row in np.flatnonzero((thresholds != self.grid[rank - 1]) & (thresholds < np.inf)):
             self._unchanged(rank[row] - 1)
-            losses[row] = self._call(thresholds[row])
+            losses[row] = _called(self.function, thresholds[row], self.size)
             require_falling(losses[row, :, None], thresholds[row, None], self.bound)
         return losses
 
     def _unchanged(self, place: int) -> Floats:
-        losses = self._call(self.grid[place]).copy()
+        losses = _called(self.function, self.grid[place], self.size).copy()
         if not math.isclose(losses @ self.ramp, self.checksums[place], rel_tol=1e-7):
             raise InputError(
                 f"losses({self.grid[place]:g}) has changed since the posterior was made.",
@@ -155,15 +204,16 @@ class Function:
             )
         return losses
 
-    def _call(self, threshold: float) -> Floats:
-        losses = as_vector(self.function(threshold), f"losses({threshold:g})")
-        if len(losses) != self.size:
-            raise InputError(
-                f"losses({threshold:g}) has {len(losses)} rows, but had {self.size} before.",
-                "Return one loss for each calibration row.",
-                field="losses",
-            )
-        return losses
+
+def _called(function: Callable[[float], Any], threshold: float, size: int) -> Floats:
+    losses = as_vector(function(threshold), f"losses({threshold:g})")
+    if len(losses) != size:
+        raise InputError(
+            f"losses({threshold:g}) has {len(losses)} rows, but had {size} before.",
+            "Return one loss for each calibration row.",
+            field="losses",
+        )
+    return losses
 
 
 class Steps:
@@ -228,59 +278,3 @@ class Steps:
     def at(self, sets: Ints, thresholds: Floats) -> Floats:
         rank = self.candidates.count(sets, thresholds)
         return self.at_rank(sets, np.minimum(rank, self.candidates.sizes[sets]))
-
-
-def _runs(losses: NDArray[Any], grid: Floats, bound: float, first_row: int) -> tuple[Ints, Any]:
-    """Check some rows of a table. Gives where each run of equal losses starts, and its loss."""
-    flat, fresh = losses.reshape(-1), np.empty(losses.size, dtype=bool)
-    np.not_equal(flat[1:], flat[:-1], out=fresh[1:])
-    fresh[:: len(grid)] = True
-    starts = np.flatnonzero(fresh)
-    values = flat[starts]
-    rises = (values[1:] > values[:-1]) & (starts[1:] % len(grid) > 0)
-    if rises.any() or not 0 <= values.min() <= values.max() <= bound:
-        require_falling(losses, grid, bound, first_row)
-    return starts + first_row * len(grid), values
-
-
-def _falls(losses: NDArray[Any]) -> bool:
-    if not losses.flags.c_contiguous:
-        return bool((losses[:, 1:] <= losses[:, :-1]).all())
-    # One long comparison is several times faster than one for each row.
-    flat, width = losses.reshape(-1), losses.shape[1]
-    falls = flat[1:] <= flat[:-1]
-    falls[width - 1 :: width] = True
-    return bool(falls.all())
-
-
-def require_falling(losses: NDArray[Any], grid: Floats, bound: float, first_row: int = 0) -> None:
-    """Raise unless every row of `losses` falls along `grid`, from at most `bound` to at least 0."""
-    # One comparison of neighbours covers it all: a NaN fails it, and the extremes are at the ends.
-    if _falls(losses) and losses[:, 0].max() <= bound and losses[:, -1].min() >= 0:
-        return
-
-    def refuse(faulty: NDArray[Any], fault: str, remedy: str) -> NoReturn:
-        row, column = np.unravel_index(np.argmax(faulty), faulty.shape)
-        raise InputError(
-            f"losses {fault} in row {first_row + row} at threshold {grid[column]:g} "
-            f"({values[row, column]:g}).",
-            remedy,
-            field="losses",
-        )
-
-    values = losses.astype(np.float64)
-    precision = float(np.finfo(losses.dtype).eps) if losses.dtype.kind == "f" else 0
-    slack = bound * max(ROUNDING, math.ldexp(precision, 1))
-    if (faulty := np.isnan(values)).any():
-        refuse(faulty, "is missing", "Fill it in or remove the row.")
-    if (faulty := values > bound + slack).any():
-        refuse(faulty, f"exceeds its bound of {bound:g}", "Clip the loss, or raise bound=.")
-    if (faulty := values < -slack).any():
-        refuse(faulty, "is negative", "Shift the loss, alpha and bound by the same amount.")
-    if (faulty := values > np.minimum.accumulate(values, axis=1) + slack).any():
-        refuse(
-            faulty,
-            "rises",
-            "The guarantee needs losses that fall as the threshold rises: reverse the threshold's "
-            "sign, or replace each loss by its largest value from there on.",
-        )

@@ -27,6 +27,7 @@ from bqcp.posterior.quantity import RISK
 from bqcp.posterior.risk.curves import as_curves
 from bqcp.posterior.risk.rcps import INEQUALITIES
 from bqcp.posterior.risk.search import RiskSearch, Rule
+from bqcp.posterior.risk.testing import UnorderedSearch
 
 
 class RiskPosterior(BasePosterior):
@@ -50,6 +51,10 @@ class RiskPosterior(BasePosterior):
         The largest loss that a new row can have: 1, or a ready loss's own.
     weights, test_weight, law
         As for `Posterior`. An axis m makes a batch, and every answer then leads with it.
+    monotone : bool
+        False allows losses that rise, in a table or a function. A confidence rule then tests every
+        candidate (Learn-then-Test), and gives the smallest that passes. The mean rule replaces
+        each loss by the largest from that threshold on.
 
     Examples
     --------
@@ -72,9 +77,11 @@ class RiskPosterior(BasePosterior):
         weights: Any = None,
         test_weight: Any = None,
         law: LawChoice = "kish",
+        *,
+        monotone: bool = True,
     ) -> None:
         require_aligned(losses=losses, weights=weights)
-        curves, scaled, test = as_curves(losses, thresholds, bound), None, np.ones(())
+        curves, scaled, test = as_curves(losses, thresholds, bound, monotone), None, np.ones(())
         if weights is not None or test_weight is not None:
             scaled, test = rescaled(weights, test_weight, curves.size)
         if curves.shape and test.shape not in ((), curves.shape):
@@ -85,7 +92,10 @@ class RiskPosterior(BasePosterior):
         shape = curves.shape or test.shape
         rows = shape[0] if shape else 1
         tails = tails_of(scaled, np.full(rows, curves.size))
-        self._store(RiskSearch(curves, tails, np.broadcast_to(test, rows)), Terms(law), shape)
+        search = (RiskSearch if monotone else UnorderedSearch)(
+            curves, tails, np.broadcast_to(test, rows)
+        )
+        self._store(search, Terms(law), shape)
 
     @classmethod
     def assemble(cls, search: RiskSearch, terms: Terms, single: bool = False) -> Self:
@@ -120,14 +130,13 @@ class RiskPosterior(BasePosterior):
                 "RCPS has no guarantee under weights.", "Leave them out, or use threshold."
             )
 
-        def passes(share: float, _: Ints, losses: Floats) -> Bools:
-            return (
-                INEQUALITIES[inequality](losses.mean(axis=1) / self.bound, self.search.width, share)
-                <= delta
+        def p_values(share: float, _: Ints, losses: Floats) -> Floats:
+            return INEQUALITIES[inequality](
+                losses.mean(axis=1) / self.bound, self.search.width, share
             )
 
-        rules = [partial(passes, one / self.bound) for one in alphas.ravel().tolist()]
-        ranks = [self.search.first(rule, self.search.rows) for rule in rules]
+        tests = [partial(p_values, one / self.bound) for one in alphas.ravel().tolist()]
+        ranks = [self.search.first_rejected(test, delta) for test in tests]
         return self._shaped(np.stack(ranks, axis=1), alphas.shape)
 
     def falls_short(self, rank: Any) -> Bools:
@@ -210,6 +219,9 @@ class RiskPosterior(BasePosterior):
             remedy = f"{self.terms.remedy} Larger thresholds may also help."
         elif (size := int(self.weighted.tails.total[row[0]])) < needed:
             remedy = f"That needs {needed} calibration points, and there are {size}."
+        elif self.search.falling is not self.search:
+            remedy = "Use more calibration points or fewer candidates"
+            remedy += "." if confidence else ", and pass a confidence: these losses may rise."
         else:
             finite = np.maximum(self.candidates.count(row, np.array([LARGEST])), 1)
             least = self.search.losses_at_rank(row, finite).sum() / size
@@ -227,7 +239,7 @@ class RiskPosterior(BasePosterior):
     def _take(self, rows: Ints, single: bool) -> Self:
         whole = self.search
         tails, test = whole.tails.take(rows), whole.test_weight[rows]
-        part = RiskSearch(whole.curves, tails, test, whole.sets[rows])
+        part = type(whole)(whole.curves, tails, test, whole.sets[rows])
         return self.assemble(part, self.terms.take(rows), single)
 
     def _search(self, alpha: float, confidence: float | None) -> Ints:
@@ -248,7 +260,8 @@ class RiskPosterior(BasePosterior):
 
     def _chosen_mixtures(self, alpha: float, confidence: float | None, rows: Ints) -> Mixture:
         rule, rank = self._rule(self._level(alpha), confidence), self._rank(alpha, confidence)
-        losses = self.search.just_passing(rule, rows, rank[rows])
+        search = self.search.falling if confidence is None else self.search
+        losses = search.just_passing(rule, rows, rank[rows])
         return self.search.mixture(self._masses_under(alpha, confidence), rows, losses).pooled()
 
     def _mixtures(self, masses: Masses, columns: Floats, entries: Ints) -> Mixture:

@@ -15,6 +15,8 @@ from bqcp.posterior.risk.curves import Curves
 
 Rule = Callable[[Ints, Floats], Bools]
 """Whether these rows of the batch pass, given their losses."""
+PValues = Callable[[Ints, Floats], Floats]
+"""For these rows and their losses, the p-values of the hypothesis that the risk is too high."""
 
 
 class RiskSearch:
@@ -66,6 +68,20 @@ class RiskSearch:
             return self._rising(exactly, guess)
         return self.first(exactly, self.rows, guess)
 
+    def first_rejected(self, p_values: PValues, delta: float) -> Ints:
+        """The smallest rank that a test at level `delta` shows to be safe."""
+        return self.first(lambda rows, losses: p_values(rows, losses) <= delta, self.rows)
+
+    @property
+    def falling(self) -> "RiskSearch":
+        """The search among the least losses that are no lower than these, and never rise."""
+        return self
+
+    def around(self, rows: Ints, rank: Ints) -> tuple[Floats, Floats]:
+        """The losses at the candidate before each rank, and at the rank."""
+        before = self.losses_at_rank(rows, np.maximum(rank - 1, 1))
+        return before, self.losses_at_rank(rows, np.minimum(rank, self.candidates.sizes[rows]))
+
     def just_passing(self, rule: Rule, rows: Ints, rank: Ints) -> Floats:
         """The losses between the chosen candidate and the one before, where `rule` is just met.
 
@@ -74,9 +90,7 @@ class RiskSearch:
         holds. That is what a rank does with tied scores. Nothing precedes the first candidate,
         and +inf is not chosen for low losses, so these two keep their own.
         """
-        sizes = self.candidates.sizes[rows]
-        after = self.losses_at_rank(rows, np.minimum(rank, sizes))
-        before = self.losses_at_rank(rows, np.maximum(rank - 1, 1))
+        before, after = self.around(rows, rank)
         rise = self.tails.dense(rows) * (before - after)
         turn = np.empty(rise.shape, np.intp)
         np.put_along_axis(turn, np.argsort(-rise), np.arange(self.width), axis=1)
