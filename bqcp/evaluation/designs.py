@@ -19,7 +19,7 @@ from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.masses.unseen import Unseen
 from bqcp.posterior.masses.weights import as_weights
 from bqcp.posterior.posterior import Posterior
-from bqcp.weighting.base import Context
+from bqcp.weighting.base import Context, Weighting
 from bqcp.weighting.choice import as_weighting
 
 
@@ -79,24 +79,24 @@ class WeightedDesign:
         self, n: int, question: Question, law: str, trials: int, rng: np.random.Generator
     ) -> WeightedTrials:
         """Calibrate `trials` times on `n` fresh rows."""
-        target = np.asarray(self.target)
-        shares = np.ones(len(target))
+        weighting, target = as_weighting(self.weighting), _as_arrays(self.target, self.weighting)
+        shares = np.ones(len(_read(weighting, target)))
         if self.target_weights is not None:
             shares = as_weights(self.target_weights, "target_weights")
-            require_same_length(target=target, target_weights=shares)
+            require_same_length(target=_read(weighting, target), target_weights=shares)
         shares = shares / shares.sum()
 
-        contexts = np.asarray(self.source(rng, trials * n))
-        if len(contexts) != trials * n:
+        contexts = _as_arrays(self.source(rng, trials * n), self.weighting)
+        if len(read := _read(weighting, contexts)) != trials * n:
             raise InputError(
-                f"source was asked for {trials * n} rows, and gave {len(contexts)}.", field="source"
+                f"source was asked for {trials * n} rows, and gave {len(read)}.", field="source"
             )
         drawn = self.scores(contexts).rvs(size=trials * n, random_state=rng)
         scores = as_floats(drawn, "scores").reshape(trials, n)
-        weighting, seeds = as_weighting(self.weighting), rng.integers(2**63, size=trials).tolist()
+        layout, seeds = weighting.layout(contexts), rng.integers(2**63, size=trials).tolist()
         calibrations = [
-            Calibration(Scores(values), weighting, weighting.read(rows, None), law, seed)
-            for values, rows, seed in zip(scores, np.split(contexts, trials), seeds, strict=True)
+            Calibration(Scores(values), weighting, rows, law, seed, layout)
+            for values, rows, seed in zip(scores, np.split(read, trials), seeds, strict=True)
         ]
         places = calibrations[0].read(target)
         assert places is not None
@@ -114,6 +114,14 @@ class WeightedDesign:
             beliefs = shares @ beliefs.reshape(3, -1, len(coverage))[:, which]
             results.append((coverage, thresholds, *beliefs, [kind != "approximate"]))
         return WeightedTrials(*map(np.concatenate, zip(*results, strict=True)))
+
+
+def _as_arrays(context: Any, weighting: Any) -> Any:
+    return list(map(np.asarray, context)) if isinstance(weighting, list) else np.asarray(context)
+
+
+def _read(weighting: Weighting, context: Any) -> Context:
+    return np.asarray(weighting.read(context, None))
 
 
 class _Answers(NamedTuple):

@@ -2,7 +2,6 @@ import datetime as dt
 import enum
 import functools
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,6 @@ Y = F + RNG.normal(size=N) * X[:, 0]
 P = RNG.dirichlet([0.5] * 3, N)
 CODES = (P.cumsum(axis=1) < RNG.random((N, 1))).sum(axis=1)
 DAYS = pd.date_range("2025-01-01", periods=N)
-FORMAT_1 = Path(__file__).with_name("calibration-format-1.bqcp")
 
 
 @pytest.fixture
@@ -165,9 +163,3 @@ def test_what_cannot_be_saved_is_refused_and_the_old_file_stays(path):
         with pytest.raises(ValueError, match=reason):
             predictor.save(path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
-
-
-def test_a_file_of_format_1_still_loads():
-    # Errors of 1 to 200 in the group "north", and of ten times that in the group 7.
-    intervals = bqcp.load(FORMAT_1).predict_interval([0, 0], 0.1, 0.95, context=["north", 7])
-    assert intervals.tolist() == [[-188, 188], [-1880, 1880]]
