@@ -101,7 +101,7 @@ class GroupMonitor(Locked, Mapping[Any, CoverageMonitor]):
         """Monitors that go on exactly as the saved ones would have."""
         state, loaded = read_archive(path, "group monitor"), cls.__new__(cls)
         monitors = map(CoverageMonitor.from_state, state["monitors"])
-        loaded._hold(dict(zip(state["labels"], monitors, strict=True)))
+        cls._hold(loaded, dict(zip(state["labels"], monitors, strict=True)))
         return loaded
 
     def __getitem__(self, label: Any) -> CoverageMonitor:

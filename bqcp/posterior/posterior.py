@@ -119,7 +119,7 @@ class Posterior(BasePosterior):
         """A batch from parts that are already checked and sorted."""
         posterior, shape = cls.__new__(cls), () if single else order.sizes.shape
         tails = EqualTails(order.sizes) if tails is None else tails
-        posterior._store(order, tails, test_weights, terms, shape)
+        cls._store(posterior, order, tails, test_weights, terms, shape)
         return posterior
 
     def _store(

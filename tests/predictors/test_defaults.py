@@ -22,14 +22,10 @@ def true_coverage(reg, places, scale):
 OUTSKIRTS = {
     "t places": (lambda rng, n: rng.standard_t(2, (n, 2)), lambda r: 0.1 + r),
     "normal places": (lambda rng, n: rng.normal(size=(n, 2)), lambda r: np.exp(1.5 * r)),
-    "a town in a field": (
-        lambda rng, n: rng.normal(size=(n, 2)) * rng.choice([0.1, 3], (n, 1), p=[0.8, 0.2]),
-        lambda r: 0.1 + r**2,
-    ),
+    "Laplace places": (lambda rng, n: rng.laplace(size=(n, 2)), lambda r: 0.1 + r**2),
 }
 
 
-@pytest.mark.filterwarnings("ignore::bqcp.CalibrationWarning")  # far places fall back
 @pytest.mark.parametrize("design", OUTSKIRTS)
 def test_a_map_with_noisy_outskirts_is_covered_as_a_whole(design, rng):
     draw, noise = OUTSKIRTS[design]

@@ -101,7 +101,7 @@ class RiskPosterior(BasePosterior):
     def assemble(cls, search: RiskSearch, terms: Terms, single: bool = False) -> Self:
         """A batch from parts that are already checked."""
         posterior = cls.__new__(cls)
-        posterior._store(search, terms, () if single else search.rows.shape)
+        cls._store(posterior, search, terms, () if single else search.rows.shape)
         return posterior
 
     def _store(self, search: RiskSearch, terms: Terms, shape: tuple[int, ...]) -> None:
