@@ -14,6 +14,8 @@ from bqcp.calibration.question import Columns, Question
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.posterior.base import BasePosterior, Terms, weight_shortage
+from bqcp.posterior.dependence.design import Design, StatedUnits
+from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.levels import describe_level
 from bqcp.posterior.masses.laws import as_law
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
@@ -39,6 +41,8 @@ class Calibration:
         Each row's position in time, if an index of dates showed that it is not the row order.
     classes
         The labels that the context stands for, under a weighting by label.
+    stated
+        What `calibrate` was told of the rows' dependence. `units` is what came of it.
     kept
         A sample of the rows' predictions, outcomes and features, for reports to check.
     """
@@ -51,6 +55,7 @@ class Calibration:
     layout: Layout = field(default_factory=Layout)
     steps: Ints | None = None
     classes: tuple[Any, ...] = ()
+    stated: StatedUnits = field(default_factory=StatedUnits, kw_only=True)
     kept: KeptRows | None = field(default=None, kw_only=True)
     weigher: Weigher = field(init=False)
 
@@ -65,6 +70,15 @@ class Calibration:
 
     def __repr__(self) -> str:
         return f"Calibration(n={len(self)}, weighting={self.weighting!r}, law={self.law!r})"
+
+    @property
+    def units(self) -> Units | None:
+        """None for independent rows. Otherwise its text says why they are not."""
+        return None if self._design is None else self._design.units
+
+    def design_effect(self, alpha: float = 0.1) -> float:
+        """How many rows of the whole table, without weights, count as one."""
+        return 1.0 if self.units is None else float(self._pooled.design_effect(alpha))
 
     def read(self, context: Any, X: Any = None, rows: int | None = None) -> Context | None:
         """The context of `rows` test rows, as the weighting sees it; None if all rows are alike."""
@@ -104,6 +118,8 @@ class Calibration:
             columns = _with_bandwidth(question.ask(posterior, self.evidence), np.nan)
         else:
             weigher = self.weigher if question.confidence is None else self.weigher.facing(context)
+            if question.confidence is not None or question.diagnose:
+                _ = self.units  # found here, and not by each worker
             drawn = weigher.drawn(context, numbers)
             jobs, ask = weigher.jobs(drawn), partial(self._answer, weigher, question, self.terms)
             parts = run_tasks(ask, [(drawn[rows],) for rows in jobs], n_jobs, "Thresholds")
@@ -125,8 +141,16 @@ class Calibration:
         return replace(self, weighting=weighting, context=context)
 
     def renewed(self, evidence: Evidence, context: Context | None) -> Self:
-        """Other rows, oldest first, under the same settings."""
-        return replace(self, evidence=evidence, context=context, steps=None, kept=None)
+        """Other rows, oldest first, under the same settings.
+
+        They have no units of their own. If the old rows had, the new ones count as a series whose
+        design effect is at least that of the old units.
+        """
+        stated = replace(self.stated, codes=None, signs=None)
+        if stated.basis == "units":
+            stated = StatedUnits("series", least=self.design_effect(0.1 * self.evidence.bound))
+        parts: dict[str, Any] = {"steps": None, "kept": None, "stated": stated}
+        return replace(self, evidence=evidence, context=context, **parts)
 
     def subset(self, rows: Ints, evidence: Evidence | None = None) -> Self:
         """Only these rows, each at its old place in time. `evidence` replaces that of all rows."""
@@ -135,12 +159,13 @@ class Calibration:
             evidence=(self.evidence if evidence is None else evidence)[rows],
             context=None if self.context is None else self.context[rows],
             steps=rows if self.steps is None else self.steps[rows],
+            stated=self.stated.take(rows),
             kept=None if self.kept is None else self.kept.subset(rows, len(self)),
         )
 
     def state(self) -> dict[str, Any]:
         """All but the weighting and the law, which are a predictor's parameters."""
-        saved = ("evidence", "context", "seed", "steps", "classes", "kept")
+        saved = ("evidence", "context", "seed", "steps", "classes", "stated", "kept")
         return {name: getattr(self, name) for name in saved} | {"layout": astuple(self.layout)}
 
     @classmethod
@@ -153,7 +178,13 @@ class Calibration:
         """What each of its posteriors is told."""
         checked = self.weigher.raises_level and self.law == "guarded"
         level = MapLevel.of(self.evidence, self.weigher) if checked else None
-        return Terms(self.law, level=level, remedy=self.weigher.remedy)
+        return Terms(self.law, level=level, remedy=self.weigher.remedy, design=self._design)
+
+    @cached_property
+    def _design(self) -> Design | None:
+        if self.stated.basis == "row order" and self.weigher.spatial:
+            return None
+        return self.stated.design(self.evidence.largest.view, self.weigher.groups)
 
     @cached_property
     def _shared(self) -> dict[bool, BasePosterior]:
@@ -161,7 +192,7 @@ class Calibration:
 
     @property
     def _pooled(self) -> BasePosterior:
-        return self.evidence.pooled(Terms(self.law))
+        return self.evidence.pooled(Terms(self.law, design=self._design))
 
     def _answer(
         self, weigher: Weigher, question: Question, terms: Terms, context: Context
@@ -202,7 +233,10 @@ class Calibration:
                 groups = self.posterior(context[rows])
                 return groups.shortage(np.arange(len(rows)), alpha, confidence)
             where = f" in {len(rows):,} of {len(context):,} rows"
-            return weight_shortage(where, alpha, confidence, self.evidence.bound, self.terms.remedy)
+            remedy = self.terms.remedy
+            if confidence is not None and self.units is not None:
+                remedy += f" The rows count for less, since {self.units}."
+            return weight_shortage(where, alpha, confidence, self.evidence.bound, remedy)
         if not fallback.any():
             return None
         count, alpha = int(fallback.any(axis=1).sum()), question.strictest(fallback)

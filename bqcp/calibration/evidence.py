@@ -10,13 +10,15 @@ import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, as_vector, row_blocks
 from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.dependence.batch import Dependence, ScoreSample
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.order import SortedScores
-from bqcp.posterior.masses.tails import EqualTails
+from bqcp.posterior.masses.tails import EqualTails, Tails
 from bqcp.posterior.posterior import Posterior
 from bqcp.posterior.quantity import COVERAGE, RISK, Quantity
 from bqcp.posterior.risk.curves import Steps
 from bqcp.posterior.risk.posterior import RiskPosterior
+from bqcp.posterior.risk.sample import LossSample
 from bqcp.posterior.risk.search import RiskSearch
 from bqcp.scores.losses import StepLosses, miscoverage_loss
 from bqcp.storage.objects import Stored
@@ -150,7 +152,7 @@ class Scores(Evidence):
         members, test = weights.members, weights.test
         ascending = self._remembered("members", members, lambda: self.values[members])
         order = SortedScores.shared(ascending, test.size)
-        return Posterior.assemble(order, self._floored(terms), weights.tails, test, test.ndim == 0)
+        return self._assembled(order, terms, weights.tails, test, members=members)
 
     def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
         below = np.searchsorted(self.values[weights.members], self.values[rows])
@@ -162,14 +164,18 @@ class Scores(Evidence):
 
     def _pool(self, terms: Terms) -> Posterior:
         order = SortedScores.shared(np.sort(self.values), 1)
-        return Posterior.assemble(order, self._floored(terms), single=True)
+        return self._assembled(order, terms, EqualTails(order.sizes), np.ones(()))
 
     def _split(self, codes: Ints, groups: int, terms: Terms) -> Posterior:
         order = SortedScores.grouped(self.values, codes, groups)
-        return Posterior.assemble(order, self._floored(terms))
+        return self._assembled(order, terms, EqualTails(order.sizes), np.ones(groups), groups=codes)
 
-    def _floored(self, terms: Terms) -> Terms:
-        return replace(terms, floor=self.floor, kind=self.kind or terms.kind)
+    def _assembled(
+        self, order: SortedScores, terms: Terms, tails: Tails, test: Floats, **rows: Ints
+    ) -> Posterior:
+        dependence = Dependence.of(terms.design, ScoreSample(self.values, order, tails), **rows)
+        terms = replace(terms, floor=self.floor, kind=self.kind or terms.kind)
+        return Posterior.assemble(order, terms, tails, test, test.ndim == 0, dependence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,8 +230,7 @@ class Losses(Evidence):
     def weighted(self, weights: RowWeights, terms: Terms) -> RiskPosterior:
         members, test = weights.members, weights.test
         curves = self._remembered("members", members, lambda: Steps(self.steps[members], self.most))
-        search = RiskSearch(curves, weights.tails, test.reshape(-1))
-        return RiskPosterior.assemble(search, terms, test.ndim == 0)
+        return _risk_posterior(curves, terms, weights.tails, test, members=members)
 
     def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
         near, own = self[weights.members], self[rows]
@@ -244,10 +249,17 @@ class Losses(Evidence):
 
     def _pool(self, terms: Terms) -> RiskPosterior:
         tails = EqualTails(np.array([len(self)]))
-        search = RiskSearch(Steps(self.steps, self.most), tails, np.ones(1))
-        return RiskPosterior.assemble(search, terms, single=True)
+        return _risk_posterior(Steps(self.steps, self.most), terms, tails, np.ones(()))
 
     def _split(self, codes: Ints, groups: int, terms: Terms) -> RiskPosterior:
         sizes = np.bincount(codes, minlength=groups)
         curves = Steps(self.steps[np.argsort(codes, kind="stable")], self.most, sizes)
-        return RiskPosterior.assemble(RiskSearch(curves, EqualTails(sizes), np.ones(groups)), terms)
+        return _risk_posterior(curves, terms, EqualTails(sizes), np.ones(groups), groups=codes)
+
+
+def _risk_posterior(
+    curves: Steps, terms: Terms, tails: Tails, test: Floats, **rows: Ints
+) -> RiskPosterior:
+    search = RiskSearch(curves, tails, test.reshape(-1))
+    dependence = Dependence.of(terms.design, LossSample(search), **rows)
+    return RiskPosterior.assemble(search, terms, test.ndim == 0, dependence)

@@ -62,7 +62,9 @@ def by_group(batch: BasePosterior, levels: Levels, unit: Unit = "group") -> Brea
         raise InputError("This is one posterior, not a batch with one for each group.")
     columns, labels = batch_columns(batch, levels), batch.labels or range(batch.shape[0])
     columns.insert(0, "label", pd.Series(list(labels), dtype=object))
-    columns.insert(1, "n", np.rint(columns.pop("n_eff") - 1).astype(np.intp))
+    del columns["n_eff"]
+    gaps = (batch.weighted.tails.total + batch.weighted.test_weight) / batch.weighted.kish.unit
+    columns.insert(1, "n", np.rint(gaps - 1).astype(np.intp))
     at_once = _at_once(batch, levels, columns)
     return Breakdown(unit, len(columns), weakest_first(columns, batch.quantity), at_once, batch)
 

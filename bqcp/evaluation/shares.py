@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints
-from bqcp.posterior.dependence.design_effect import as_units, design_effect
-from bqcp.posterior.dependence.row_order import detect, is_sorted
-from bqcp.posterior.dependence.serial import FEWEST_DETECTED_ROWS, Serial
+from bqcp.posterior.dependence.design_effect import as_units, effect_of
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.numerics.beta import beta_ppf
 
@@ -25,20 +23,8 @@ def clopper_pearson(successes: Any, trials: Any, confidence: float = 0.95) -> tu
 def design_effects(hits: Bools, groups: Ints, units: Any) -> Floats:
     """The `design_effect` within each group. With ``units=None``, one test serves them all."""
     outcomes, sizes = hits.astype(np.float64), np.bincount(groups)
-    if units is None:
-        series = Serial().series(len(hits))
-        found = None if is_sorted(outcomes) else detect(outcomes, series, groups)
-    else:
-        found = as_units(units, outcomes)
+    found = as_units(units, outcomes, groups)
     if found is None:
         return np.ones(len(sizes))
-
-    def within(rows: Ints) -> float:
-        if units is None:
-            most = max(len(rows) / FEWEST_DETECTED_ROWS, 1)
-            return min(design_effect(outcomes[rows], Serial()), most)
-        codes = found.codes[rows]
-        return design_effect(outcomes[rows], codes if found.independent else Serial(codes))
-
     by_group = np.split(np.argsort(groups, kind="stable"), sizes.cumsum()[:-1])
-    return np.array([within(rows) for rows in by_group])
+    return np.array([effect_of(found.take(rows), outcomes[rows]) for rows in by_group])

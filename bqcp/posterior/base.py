@@ -11,11 +11,14 @@ import numpy as np
 from bqcp.inputs.arrays import Bools, Floats, Ints, Seed
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.labels import listed
+from bqcp.posterior.dependence.batch import USUAL_ALPHA
+from bqcp.posterior.dependence.design import Design
+from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.thresholds import ThresholdDistribution
 from bqcp.posterior.distributions.worst_case import WorstCase
-from bqcp.posterior.levels import as_alphas, as_confidence, describe_level
+from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction, describe_level
 from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.masses.laws import BoundLaw, Weighted
@@ -49,6 +52,8 @@ class Terms:
     """A share of the population that counts as missed, under a Dirichlet law."""
     remedy: str = MORE_WEIGHT
     """For a weighted threshold that is infinite."""
+    design: Design | None = None
+    """The units of the table's rows, unless those are known to be independent."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "law", as_law(self.law))
@@ -110,6 +115,8 @@ class BasePosterior(ABC):
         """Say why the thresholds of these entries are infinite."""
         needed = required_calibration_size(alpha / self.bound, confidence)
         level, fewest = describe_level(alpha, confidence), self.weighted.sizes[rows].min()
+        if warning := self._dependence_shortage(rows, alpha, confidence):
+            return warning
         if self.terms.own_law and confidence is not None:
             return CalibrationWarning(
                 f"The threshold is infinite: no candidate qualifies at {level} under "
@@ -203,6 +210,12 @@ class BasePosterior(ABC):
         """The numbers that it is made of, for a hash."""
         tails, test_weights = self.weighted.tails, self.weighted.test_weight
         yield test_weights
+        if self.units is not None:
+            yield from (
+                self.units.basis,
+                self.units.codes,
+                self.design_effect(USUAL_ALPHA * self.bound),
+            )
         if tails.weighted:
             yield from map(tails.of, range(1 if tails.shared else len(self._rows)))
 
@@ -224,13 +237,37 @@ class BasePosterior(ABC):
 
     @property
     def n_eff(self) -> Any:
-        """Kish's effective sample size over all n + 1 weights: n + 1 when they are equal."""
+        """Kish's effective sample size over all n + 1 weights: n + 1 when they are equal.
+
+        Dependent rows count for less, by their `design_effect` at an alpha of 0.1.
+        """
         return self._shaped(self.weighted.n_eff)
 
     @property
-    @abstractmethod
+    def units(self) -> Units | None:
+        """None for independent rows. Otherwise its text says why they are not.
+
+        It has a `basis` ("units", "series" or, if a test found it, "row order") and a `count`.
+        """
+        return self.weighted.units
+
+    def design_effect(self, alpha: float = 0.1) -> Any:
+        """How many rows count as one in statements about `alpha`; 1 for independent rows."""
+        share = as_fraction(alpha, "alpha", self.bound) / self.bound
+        return self._shaped(self.weighted.design_effect(share))
+
+    @cached_property
     def kind(self) -> Kind:
         """The statement made: "exact", "at least" as safe as stated, or "approximate"."""
+        kind, dependence = self.kind_if_independent, self.weighted.dependence
+        if dependence is None or self.units is None or kind == "approximate":
+            return kind
+        equal_units = self.units.independent and not np.diff(dependence.unit_sizes).any()
+        return "at least" if equal_units and self.law == "scaled" else "approximate"
+
+    @property
+    @abstractmethod
+    def kind_if_independent(self) -> Kind: ...
 
     def __getitem__(self, index: Any) -> Self:
         """One posterior of a batch, or a smaller batch, by position."""
@@ -280,12 +317,36 @@ class BasePosterior(ABC):
             warn(self.shortage(np.flatnonzero(short.any(axis=1)), failed.min(), confidence))
         return self.threshold_at(rank)
 
+    def _dependence_shortage(
+        self, rows: Ints, alpha: float, confidence: float | None
+    ) -> CalibrationWarning | None:
+        """The reason, if there would be enough rows were they independent."""
+        if confidence is None or self.units is None:
+            return None
+        needed = required_calibration_size(alpha / self.bound, confidence)
+        masses = self._law.masses(alpha / self.bound)
+        worth, sizes = (masses.tails.total / masses.test_weight)[rows], masses.sizes[rows]
+        weakest, level = worth.argmin(), describe_level(alpha, confidence)
+        if sizes.max() < needed or worth[weakest] >= needed:
+            return None
+        where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
+        if self.labels is not None:
+            where = f" for {listed(list(dict.fromkeys(self.labels[row] for row in rows)))}"
+        return CalibrationWarning(
+            f"The threshold is infinite{where}: {level} needs {needed} independent rows, and "
+            f"{sizes[weakest]:,} rows are worth {int(worth[weakest]):,}, since {self.units}.",
+            f"Use {'more units' if self.units.independent else 'a longer series'}, a larger alpha "
+            "or a lower confidence.",
+            fault=f"has an infinite threshold at {level}",
+        )
+
     def _describe_size(self) -> str:
         return f"batch={self.shape[0]}" if self.shape else f"n={self.n}, n_eff={self.n_eff:.1f}"
 
     @cached_property
     def _law(self) -> BoundLaw:
-        law, unseen = self.weighted.under(self.law), self.terms.unseen
+        law = self.weighted.under(self.law, bounded=self.terms.kind == "at least")
+        unseen = self.terms.unseen
         return law if unseen is None else WithUnseen(law, unseen, self.weighted.test_weight)
 
     @cached_property

@@ -20,6 +20,8 @@ from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import group_codes
 from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.dependence.batch import Dependence, ScoreSample
+from bqcp.posterior.dependence.design import column_of, design_of
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.band import Band
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
@@ -54,6 +56,10 @@ class Posterior(BasePosterior):
         the large scores carry heavy weights. "scaled" gives each gap a mass in proportion to its
         weight times an Exp(1) variable: the exact posterior, and slower. At equal weights they are
         the same. A number c is Dir(c * w), and a `Law` of your own chooses c.
+    units : (n,) labels, or Serial, optional
+        Rows that share a label are one independent unit; a `Serial` makes them a series. The
+        concentration is then divided by their `design_effect`, or "scaled" gives each unit one
+        variable. By default the rows are independent, and nothing tests that.
 
     If any argument has an axis m, this is a batch and every answer leads with that axis. A
     sequence of alphas adds a last axis.
@@ -70,9 +76,14 @@ class Posterior(BasePosterior):
     quantity = COVERAGE
 
     def __init__(
-        self, scores: Any, weights: Any = None, test_weight: Any = None, law: LawChoice = "kish"
+        self,
+        scores: Any,
+        weights: Any = None,
+        test_weight: Any = None,
+        law: LawChoice = "kish",
+        units: Any = None,
     ) -> None:
-        require_aligned(scores=scores, weights=weights)
+        require_aligned(scores=scores, weights=weights, units=column_of(units))
         values = as_floats(scores, "scores", allow_infinite=True)
         values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.ndim not in (1, 2):
@@ -80,32 +91,40 @@ class Posterior(BasePosterior):
                 f"scores must have shape (n,) or (m, n), not {values.shape}.", field="scores"
             )
         shape, scaled, test = values.shape[:-1], None, np.ones(())
+        members = None
         if weights is None and test_weight is None:
             ascending = np.sort(values)
         else:
             scaled, test = rescaled(weights, test_weight, values.shape[-1])
-            ascending, scaled = _sorted_together(values, scaled, test)
+            ascending, scaled, members = _sorted_together(values, scaled, test)
         shape = shape or test.shape
         if ascending.ndim == 1:
             order = SortedScores.shared(ascending, shape[0] if shape else 1)
         else:
             order = SortedScores.stacked(ascending)
-        self._store(order, tails_of(scaled, order.sizes), test, Terms(law), shape)
+        table = values if units is None else values.copy()
+        terms = Terms(law, design=design_of(units, values.shape[-1], table.view))
+        tails = tails_of(scaled, order.sizes)
+        dependence = Dependence.of(terms.design, ScoreSample(table, order, tails), members)
+        self._store(order, tails, test, terms, shape, dependence)
 
     @classmethod
-    def by_group(cls, scores: Any, groups: Any) -> Self:
+    def by_group(cls, scores: Any, groups: Any, units: Any = None) -> Self:
         """One unweighted posterior for each group (Mondrian), named in `labels`.
 
         >>> post = Posterior.by_group([1, 2, 3, 10, 20, 30], ["a", "a", "a", "b", "b", "b"])
         >>> post.labels, post.threshold(0.25)
         (('a', 'b'), array([ 3., 30.]))
         """
-        require_aligned(scores=scores, groups=groups)
+        require_aligned(scores=scores, groups=groups, units=column_of(units))
         values = as_vector(scores, "scores", allow_infinite=True)
         codes, labels = group_codes(groups, "groups")
         require_same_length(scores=values, groups=codes)
         order = SortedScores.grouped(values, codes, len(labels))
-        return cls.assemble(order, Terms(labels=tuple(labels)))
+        table, tails = values if units is None else values.copy(), EqualTails(order.sizes)
+        terms = Terms(labels=tuple(labels), design=design_of(units, len(table), table.view))
+        dependence = Dependence.of(terms.design, ScoreSample(table, order, tails), groups=codes)
+        return cls.assemble(order, terms, tails, dependence=dependence)
 
     @classmethod
     def assemble(
@@ -115,11 +134,12 @@ class Posterior(BasePosterior):
         tails: Tails | None = None,
         test_weights: Floats | float = 1.0,
         single: bool = False,
+        dependence: Dependence | None = None,
     ) -> Self:
         """A batch from parts that are already checked and sorted."""
         posterior, shape = cls.__new__(cls), () if single else order.sizes.shape
         tails = EqualTails(order.sizes) if tails is None else tails
-        cls._store(posterior, order, tails, test_weights, terms, shape)
+        cls._store(posterior, order, tails, test_weights, terms, shape, dependence)
         return posterior
 
     def _store(
@@ -129,9 +149,12 @@ class Posterior(BasePosterior):
         test_weights: Floats | float,
         terms: Terms,
         shape: tuple[int, ...],
+        dependence: Dependence | None,
     ) -> None:
         test = np.full(order.sizes.shape, test_weights)
-        weighted = Weighted(tails, order.sizes, test, partial(dirichlet.tail_unit, tails))
+        weighted = Weighted(
+            tails, order.sizes, test, partial(dirichlet.tail_unit, tails), dependence
+        )
         vars(self).update(candidates=order, weighted=weighted, terms=terms, shape=shape)
 
     # Distributions
@@ -182,8 +205,7 @@ class Posterior(BasePosterior):
         gaps = len(self._rows) * (int(self.candidates.sizes.max()) + 1)
         require_fits(gaps * size, "The draws", "Draw from coverage(...).rvs instead.")
         masses = self.masses(as_fraction(alpha, "alpha"))
-        mixture = masses.mixture(self._rows, np.zeros(gaps).reshape(len(self._rows), -1))
-        draws = np.stack([mixture.draw_masses(row, size, generator) for row in self._rows.tolist()])
+        draws = np.stack([masses.sample(row, size, generator) for row in self._rows.tolist()])
         return draws.reshape(*self.shape, size, -1)
 
     # At every threshold at once
@@ -197,7 +219,8 @@ class Posterior(BasePosterior):
         # "scaled" is no Dirichlet. The guarded law then stands in, and inspects every tail share.
         law = self.weighted.under("guarded") if self.law == "scaled" else self._law
         masses = law.masses(1 / (int(self.candidates.sizes.max()) + 2))
-        kind = self.kind if (masses.unit == 1).all() and self.weighted.equal else "approximate"
+        plain = (masses.unit == 1).all() and self.weighted.equal and self.units is None
+        kind = self.kind if plain else "approximate"
         kind = "at least" if kind == "exact" and side == "lower" else kind
         return Band(self.candidates, masses, self.shape, confidence, side, kind)
 
@@ -239,11 +262,11 @@ class Posterior(BasePosterior):
         """Kish's Dirichlet shapes, (n + 1,), in the order of the sorted scores."""
         gaps = int(self.candidates.sizes.max()) + 1
         require_fits(len(self._rows) * gaps, "The concentration", "Index the batch first.")
-        return self.weighted.kish.concentration(self._rows).reshape(*self.shape, gaps)
+        return self.weighted.effective.concentration(self._rows).reshape(*self.shape, gaps)
 
     @cached_property
-    def kind(self) -> Kind:
-        """The statement made: "exact", "at least" (ties) or "approximate" (unequal weights)."""
+    def kind_if_independent(self) -> Kind:
+        """Ties make the statement "at least", and unequal weights "approximate"."""
         if self.terms.own_law:
             return "approximate"
         if self.terms.kind is not None:
@@ -265,7 +288,9 @@ class Posterior(BasePosterior):
 
     def _take(self, rows: Ints, single: bool) -> Self:
         tails, test = self.weighted.tails.take(rows), self.weighted.test_weight[rows]
-        return self.assemble(self.candidates.take(rows), self.terms.take(rows), tails, test, single)
+        order, dependence = self.candidates.take(rows), self.weighted.dependence
+        dependence = dependence and dependence.take(rows)
+        return self.assemble(order, self.terms.take(rows), tails, test, single, dependence)
 
     def _search(self, alpha: float, confidence: float | None) -> Ints:
         if confidence is None:
@@ -290,8 +315,8 @@ class Posterior(BasePosterior):
         return self._law.coverage(cuts, self.shape + last, kind)
 
 
-def _sorted_together(scores: Floats, weights: Floats, test: Floats) -> tuple[Floats, Floats]:
-    """Scores in rising order, and their weights. Ties go by weight, so row order never matters."""
+def _sorted_together(scores: Floats, weights: Floats, test: Floats) -> tuple[Floats, Floats, Ints]:
+    """Scores in rising order, their weights and rows. Ties go by weight, not by row order."""
     if scores.ndim == 2 and test.shape not in ((), scores.shape[:1]):
         raise InputError(
             f"scores has shape {scores.shape}, but the weights are for a batch of {len(test)}.",
@@ -303,5 +328,9 @@ def _sorted_together(scores: Floats, weights: Floats, test: Floats) -> tuple[Flo
         scores, weights = np.broadcast_arrays(scores, weights)
         order = np.lexsort((weights, scores))
     if order.ndim == 1:
-        return ascending, weights.take(order, axis=-1)
-    return ascending, np.take_along_axis(np.broadcast_to(weights, order.shape), order, axis=-1)
+        return ascending, weights.take(order, axis=-1), order
+    return (
+        ascending,
+        np.take_along_axis(np.broadcast_to(weights, order.shape), order, axis=-1),
+        order,
+    )

@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -14,10 +15,12 @@ from bqcp.inputs.arrays import Floats, Ints, Seed, require_fits, require_same_le
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.hashing import data_seed
+from bqcp.posterior.dependence.design import StatedUnits, as_stated, column_of
 from bqcp.posterior.levels import as_alphas, as_confidence
 from bqcp.predictors.estimator import Estimator
 from bqcp.predictors.frames import as_objects, prediction_frame
 from bqcp.predictors.keeping import kept_rows
+from bqcp.predictors.row_order import error_signs, simply_sorted
 from bqcp.storage.objects import Stored
 from bqcp.weighting.base import Context
 from bqcp.weighting.choice import as_weighting
@@ -162,16 +165,25 @@ class Predictor(Estimator, Stored, ABC):
 
     # Calibration
 
-    def calibrate(self, X: Any, y: Any, context: Any = None) -> Self:
-        """Score rows that the model was not trained on. This replaces any earlier calibration."""
-        require_aligned(X=X, y=y, context=context)
+    def calibrate(self, X: Any, y: Any, context: Any = None, units: Any = None) -> Self:
+        """Score rows that the model was not trained on. This replaces any earlier calibration.
+
+        `units` says which rows hang together: a label for each row, such as its subject or site;
+        `Serial(times)` for a series or panel; or "independent". Statements of confidence allow
+        for it, and the mean rule is unchanged. With None, the first such statement tests the row
+        order, and treats the rows as a series if neighbours are alike.
+        """
+        require_aligned(X=X, y=y, context=context, units=column_of(units))
         weighting = as_weighting(self.weighting)
         fresh = copy.copy(self)  # so that a failure leaves the earlier calibration whole
-        outputs, evidence, rows = fresh.learn(X, y, None)
+        outputs, evidence, rows = fresh.learn(X, y, units)
         require_same_length(X=outputs, scores=evidence)
         read, classes = weighting.read(context, X), tuple[Any, ...]()
         if weighting.by_label:
             read, classes = fresh.label_codes(y)
+        stated = as_stated(units, len(evidence))
+        if units is None:
+            stated = StatedUnits("row order", signs=error_signs(fresh, outputs, y))
         fresh.calibration = Calibration(
             evidence,
             weighting,
@@ -181,8 +193,11 @@ class Predictor(Estimator, Stored, ABC):
             weighting.layout(context),
             _steps_in_time(X, y),
             classes,
+            stated=stated,
             kept=kept_rows(fresh, X, outputs, y),
         )
+        if units is None and simply_sorted(fresh, outputs, y, fresh.calibration.weigher.groups):
+            fresh.calibration = replace(fresh.calibration, stated=StatedUnits())
         if rows is not None:
             fresh.calibration = fresh.calibration.subset(rows)
         vars(self).update(vars(fresh))

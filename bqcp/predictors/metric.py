@@ -129,9 +129,9 @@ class MetricConformal(Predictor):
         """The fitted source of local weights."""
         return self._training.smoother
 
-    def calibrate(self, X: Any, Y: Any, context: Any = None) -> Self:
+    def calibrate(self, X: Any, Y: Any, context: Any = None, units: Any = None) -> Self:
         """Score rows that `fit` did not see. This replaces any earlier calibration."""
-        return super().calibrate(X, Y, context)
+        return super().calibrate(X, Y, context, units)
 
     # The predictor protocol
 

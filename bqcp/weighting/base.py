@@ -117,8 +117,12 @@ class Weigher(ABC):
 
     falls_back = False
     """Whether an infinite threshold gives way to the unweighted one, or to the largest nearby."""
+    spatial = False
+    """Whether the rows are places, whose order in a table is not tested for dependence."""
     raises_level = False
     """Whether local quantiles could cover the whole population too little, and must be checked."""
+    groups: Ints | None = None
+    """Each calibration row's group, if rows speak only for their own."""
     remedy = MORE_WEIGHT
     """For an infinite threshold."""
 

@@ -44,7 +44,7 @@ class GroupWeigher(Weigher):
     def __init__(self, weighting: Weighting, rows: CalibrationRows) -> None:
         super().__init__(weighting, rows)
         codes, labels = group_codes(rows.context, "context")
-        self.partition = Partition(codes, tuple(labels))
+        self.groups, self.partition = codes, Partition(codes, tuple(labels))
         self.positions = {label: code for code, label in enumerate(labels)}
 
     def weights(self, context: Context | None, confident: bool) -> Weights:

@@ -45,6 +45,8 @@ class _Centres:
 
 
 class KernelWeigher(Weigher):
+    spatial = True
+
     def __init__(self, options: "GeoKernel", rows: CalibrationRows, metric: str) -> None:
         super().__init__(options, rows)
         self.options, self.metric, self.kernel = options, metric, options.kernel_name

@@ -95,7 +95,10 @@ class ProductWeigher(Weigher):
             for part, context, layout in told
         ]
         self.members = np.argsort(rows.scores, kind="stable")
+        self.spatial = any(part.spatial for part in self.parts)
         self.raises_level = any(part.raises_level for part in self.parts)
+        if groups := [part.groups for part in self.parts if part.groups is not None]:
+            self.groups = np.unique(groups, return_inverse=True, axis=1)[1].reshape(-1)
         self.remedy = next((p.remedy for p in self.parts if p.remedy != MORE_WEIGHT), MORE_WEIGHT)
         self._factored = all(part.entries in ("all", "group", "weight") for part in product.parts)
 

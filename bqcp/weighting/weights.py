@@ -86,7 +86,8 @@ class GroupWeights:
         every = evidence.in_groups(self.partition, terms)
         if self.groups is None:
             return every
-        return every.take(self.groups, replace(every.terms, labels=self.labels, kind=every.kind))
+        kind = every.kind_if_independent
+        return every.take(self.groups, replace(every.terms, labels=self.labels, kind=kind))
 
     def dense(self, size: int) -> tuple[Floats, Floats]:
         groups = np.arange(len(self.partition.labels) + 1) if self.groups is None else self.groups

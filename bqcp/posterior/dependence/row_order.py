@@ -3,16 +3,12 @@
 They look at ranks, and between them raise about 2 false alarms in 1,000 independent tables.
 """
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.arrays import Bools, Floats, Ints
 from bqcp.posterior.dependence.serial import FEWEST_DETECTED_ROWS, Series
-from bqcp.posterior.dependence.units import dense_ranks, ratio, sum_by
+from bqcp.posterior.dependence.sums import dense_ranks, ratio, sum_by
 
 WINDOW = 2**14
 """Short lags are tested on this many rows. Longer tables are also tested in sums of blocks."""
@@ -25,83 +21,62 @@ SHORTEST_PANEL = 13
 """A fixed pattern with a shorter period is taken for design, such as groups that take turns."""
 
 
-def detect(
-    values: Floats, series: Series, groups: Ints | None = None, residuals: Floats | None = None
-) -> Series | None:
-    """The `series` to allow for, if its order shows dependence within `groups`; otherwise None.
+def detect(values: Floats, groups: Ints | None = None, signs: Bools | None = None) -> Series | None:
+    """The rows as a series, if their order shows dependence within `groups`; otherwise None.
 
-    `values` are scores or losses. Signed `residuals` show a shared bias much sooner than those do.
+    `values` are scores or losses. The `signs` of the first rows' errors show a shared bias much
+    sooner than those do.
     """
     if len(values) <= FEWEST_DETECTED_ROWS:
         return None
-    order = _order(series, groups)
-    head = order[:WINDOW] if isinstance(order, np.ndarray) else slice(WINDOW)
-    within = None if groups is None else groups[head]
-    ranked = [_ranks(values[head], within, power=3)]
-    if residuals is not None:
-        ranked.append(_centred(np.sign(_ranks(residuals[head], within, power=1)), within))
-    periods = [period for one in ranked if (period := _shared_period(one)) > 1]
+    ordered, within = _by_group(values, groups)
+    tested = [_ranks(ordered[:WINDOW], None if within is None else within[:WINDOW])]
+    if signs is not None:
+        some = None if groups is None else groups[: len(signs)]
+        tested.append(_centred(*_by_group(signs.astype(np.float64), some)))
+    periods = [period for one in tested if (period := _shared_period(one)) > 1]
     if len(values) > 2 * WINDOW:
-        ranked.append(_block_sums(values[order], None if groups is None else groups[order]))
-    if not periods and not any(map(_neighbours_alike, ranked)):
+        tested.append(_block_sums(ordered, within))
+    if not periods and not any(map(_neighbours_alike, tested)):
         return None
-    found = replace(series, detected=True)
-    if series.count < len(values):  # the lags above were counted in rows, not in steps
-        return with_period(found, values)
-    return replace(found, period=periods[-1] if periods else 1)
-
-
-def with_period(series: Series, values: Floats) -> Series:
-    """`series` with the period after which its `values` are alike again, if they have one."""
-    early = np.flatnonzero(series.codes < WINDOW)
-    ranks = (
-        _ranks(values[early], None, power=3) if len(early) <= 4 * WINDOW else _high(values[early])
-    )
-    return replace(series, period=_period(np.bincount(series.codes[early], ranks)))
-
-
-def is_sorted(values: NDArray[Any]) -> bool:
-    """Whether `values` rise throughout or fall throughout. A constant does neither."""
-
-    def monotone(some: NDArray[Any]) -> bool:
-        return bool((some[1:] >= some[:-1]).all() or (some[1:] <= some[:-1]).all())
-
-    # A few rows settle the usual case, so that calibrating costs nothing more.
-    glimpse = values[:: max(1, len(values) // 64)]
-    return bool(values[0] != values[-1]) and monotone(glimpse) and monotone(values)
-
-
-def is_grouped(codes: Ints) -> bool:
-    """Whether there are several classes, and the rows of each stand together."""
-    changes = np.flatnonzero(codes[1:] != codes[:-1]) if _few_changes(codes) else np.empty(0, int)
-    return len(changes) > 0 and len(np.unique(codes[np.append(changes, -1)])) == len(changes) + 1
-
-
-def _few_changes(codes: Ints) -> bool:
-    glimpse = codes[:1024]
-    return np.count_nonzero(glimpse[1:] != glimpse[:-1]) < len(np.unique(glimpse))
-
-
-def _order(series: Series, groups: Ints | None) -> Ints | slice:
-    """The rows by group, and then by time."""
-    in_order = not (series.codes[1:] < series.codes[:-1]).any()
+    period = periods[-1] if periods else 1
     if groups is None:
-        return slice(None) if in_order else np.argsort(series.codes, kind="stable")
-    small = groups.astype(np.min_scalar_type(groups.max()))  # which NumPy sorts by radix
-    return np.argsort(small, kind="stable") if in_order else np.lexsort((series.codes, small))
+        return Series(np.arange(len(values)), len(values), period=period, detected=True)
+    # The period was counted within groups, so each group's rows become consecutive steps.
+    steps = np.argsort(np.argsort(groups, kind="stable"))
+    return Series(steps, len(values), period=period, detected=True)
 
 
-def _ranks(values: Floats, groups: Ints | None, power: int) -> Floats:
-    """Centred ranks within each group, as shares raised to a `power` that stresses the tail."""
+def period_of(values: Floats, steps: Ints | None) -> int:
+    """The number of `steps` after which a series' `values` are alike again, or 1."""
+    if steps is None:
+        return _period(_ranks(values[:WINDOW], None))
+    early = np.flatnonzero(steps < WINDOW)
+    ranks = _ranks(values[early], None) if len(early) <= 4 * WINDOW else _high(values[early])
+    return _period(np.bincount(steps[early], ranks).astype(np.float64))
+
+
+def _by_group(values: Floats, groups: Ints | None) -> tuple[Floats, Ints | None]:
+    if groups is None:
+        return values, None
+    # NumPy's stable sort is a radix sort on small integer types.
+    order = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
+    return values[order], groups[order]
+
+
+def _ranks(values: Floats, groups: Ints | None) -> Floats:
+    """Centred ranks within each group, as shares that are cubed to stress the tail."""
     codes = dense_ranks(values)[0]
     if groups is not None:
         codes = dense_ranks(groups * len(values) + codes)[0]
     counts = np.bincount(codes)
     ranks = (np.cumsum(counts) - counts / 2)[codes]
     if groups is None:
-        return _centred((ranks / len(values)) ** power, None)
-    sizes = np.bincount(groups)
-    return _centred(((ranks - (np.cumsum(sizes) - sizes)[groups]) / sizes[groups]) ** power, groups)
+        shares = ranks / len(values)
+    else:
+        sizes = np.bincount(groups)
+        shares = (ranks - (np.cumsum(sizes) - sizes)[groups]) / sizes[groups]
+    return _centred(shares * shares * shares, groups)
 
 
 def _high(values: Floats, groups: Ints | None = None) -> Floats:
@@ -113,7 +88,7 @@ def _high(values: Floats, groups: Ints | None = None) -> Floats:
 def _block_sums(values: Floats, groups: Ints | None) -> Floats:
     size = len(values) // 1024
     sums: Floats = _high(values, groups)[: 1024 * size].reshape(1024, size).sum(axis=1)
-    return sums - sums.mean()
+    return _centred(sums, None)
 
 
 def _centred(values: Floats, groups: Ints | None) -> Floats:

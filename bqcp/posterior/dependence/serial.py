@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 from bqcp.inputs.arrays import Floats, Ints, as_vector, require
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import as_labels, factorize
+from bqcp.posterior.dependence.sums import Sums, dense_ranks, ratio, sum_by
 from bqcp.posterior.dependence.units import (
     Basis,
-    Sums,
     Units,
-    cautious,
     chi_square_ratio,
-    dense_ranks,
-    ratio,
-    sum_by,
+    evidence,
+    kish_count,
+    upper_bound,
 )
 
 STRETCHES = 128
@@ -50,23 +49,24 @@ class Serial:
 
     def series(self, rows: int) -> "Series":
         if self.times is None:
-            steps = np.arange(rows)
-            return Series(steps, rows, steps)
+            return Series(np.arange(rows), rows)
         codes, distinct = dense_ranks(_sortable(self.times))
-        return Series(codes, len(distinct), np.arange(len(distinct)))
+        return Series(codes, len(distinct))
 
 
 @dataclass(frozen=True, eq=False)
 class Series(Units):
     """Units that are the steps of a series. Their codes rise with time."""
 
-    times: Ints
-    """Each step's position in the whole series, of which these rows may be a part."""
+    times: Ints | None = None
+    """If these rows are part of a longer series: each step's position in that."""
     period: int = 1
     """The number of steps after which values are alike again, or 1."""
     detected: bool = False
     """Whether the order was found by a test. A period may then be the length of a panel's series,
     laid end to end, so that rows at the same phase share a shock."""
+    least: float = 1.0
+    """A design effect that the rows are known to have at least."""
 
     @property
     def basis(self) -> Basis:
@@ -76,42 +76,45 @@ class Series(Units):
     def independent(self) -> bool:
         return False
 
-    def recoded(self, codes: Ints) -> Self:
-        dense, kept = dense_ranks(codes)
-        return replace(self, codes=dense, count=len(kept), times=self.times[kept])
+    def __str__(self) -> str:
+        if self.detected:
+            apart = f"{self.period:,} apart" if self.period > 1 else "that stand near each other"
+            return f"rows {apart} have similar errors"
+        period = f", with a period of {self.period:,}" if self.period > 1 else ""
+        return f"they form a series of {self.count:,} step{'s' * (self.count > 1)}{period}"
+
+    def take(self, rows: Ints) -> Self:
+        codes, kept = dense_ranks(self.codes[rows])
+        times = kept if self.times is None else self.times[kept]
+        return replace(self, codes=codes, count=len(kept), times=times)
 
     def coarse(self) -> Self:
-        cycles = int(self.times[-1] - self.times[0]) // (8 * STRETCHES * self.period)
-        if cycles < 2:
+        run = self.count // (8 * STRETCHES * self.period) * self.period
+        if run < 2 * self.period:
             return self
-        merged = self.times // (cycles * self.period)
+        codes, count = self.codes // run, -(-self.count // run) * self.period
         if self.period > 1:
-            merged = merged * self.period + self.times % self.period
-        codes, times = dense_ranks(merged)
-        return replace(self, codes=codes[self.codes], count=len(times), times=times)
+            codes = codes * self.period + self._phases()[self.codes]
+        return replace(self, codes=codes, count=count, times=None)
 
     def design_effect(self, sums: Sums) -> Floats:
         """(m, L), from 1 to what it would be if all rows were copies."""
         effect = self._slow_power(sums)
         if self.period > 1:
-            phases = Units(self.times % self.period, self.period)
+            phases = Units(self._phases(), self.period)
             pooled = sums._replace(
-                residuals=phases.sum(sums.residuals), weights=phases.sum(sums.weights)
+                residuals=phases.sum(sums.residuals),
+                weights=phases.sum(sums.weights),
+                squares=phases.sum(sums.squares),
             )
-            effect = np.fmax(effect, self._seasonal_power(sums, phases, pooled))
+            effect = np.maximum(effect, self._seasonal_power(sums, phases, pooled))
             if self.detected:
-                effect = np.where(
-                    np.isnan(effect), 1, np.fmax(effect, phases.design_effect(pooled))
-                )
+                effect = np.maximum(effect, phases.design_effect(pooled))
         most = sums.rows / (FEWEST_DETECTED_ROWS if self.detected else 1)
-        # Where no value varies, only the rows of one step are taken for copies.
-        copies = ratio(np.vecdot(sums.weights, sums.weights), sums.squares)[:, None]
-        return np.asarray(
-            np.maximum(np.minimum(np.where(np.isnan(effect), copies, effect), most), 1)
-        )
+        return np.asarray(np.maximum(np.minimum(np.maximum(effect, self.least), most), 1))
 
-    def state(self) -> dict[str, Any]:
-        return {"codes": self.codes, "period": self.period, "detected": self.detected}
+    def _phases(self) -> Ints:
+        return (np.arange(self.count) if self.times is None else self.times) % self.period
 
     def _slow_power(self, sums: Sums) -> Floats:
         stretches = _stretches(sums.weights, STRETCHES)[:, None]
@@ -126,7 +129,7 @@ class Series(Units):
         changes = sums.residuals - profile * sums.weights[:, None]
         summed = sum_by(cells, self.period * count, changes)
         by_phase = summed.reshape(*summed.shape[:2], self.period, count)
-        return _low_frequency_effect(sums, by_phase, _kish_count(pooled.weights))
+        return _low_frequency_effect(sums, by_phase, kish_count(pooled.weights))
 
 
 def _low_frequency_effect(sums: Sums, summed: Floats, series: Floats) -> Floats:
@@ -142,7 +145,7 @@ def _low_frequency_effect(sums: Sums, summed: Floats, series: Floats) -> Floats:
     power = 2 * np.einsum("mlsj,mlsj->mlj", coefficients, coefficients)
     estimates = sums.relative(np.cumsum(power, axis=-1)[..., counts - 1] / counts)
 
-    freedom, steps = (series * counts)[:, None], _kish_count(sums.weights)
+    freedom, steps = (series * counts)[:, None], kish_count(sums.weights)
     at_least = np.where(
         2 * freedom > FEWEST_COSINES, estimates / chi_square_ratio(FLAT, freedom), 0
     )
@@ -156,7 +159,8 @@ def _low_frequency_effect(sums: Sums, summed: Floats, series: Floats) -> Floats:
     )
     chosen = np.take_along_axis(estimates, doublings[..., None], axis=-1)[..., 0]
     used = np.minimum(series * counts[doublings], np.maximum(steps - series, series - 1))
-    return cautious(chosen, used, used)
+    effect = 1 + (upper_bound(chosen, used) - 1) * evidence(chosen, used)
+    return np.where(used < 0.5, np.inf, effect)
 
 
 def _stretches(weights: Floats, count: int) -> Ints:
@@ -164,10 +168,6 @@ def _stretches(weights: Floats, count: int) -> Ints:
     running = np.cumsum(weights, axis=1)
     middles = (running - weights / 2) * ratio(count, running[:, -1:])
     return np.asarray(np.minimum(middles.astype(np.intp), count - 1))
-
-
-def _kish_count(weights: Floats) -> Floats:
-    return np.asarray(ratio(weights.sum(axis=1) ** 2, np.vecdot(weights, weights))[:, None])
 
 
 def _sortable(times: Any) -> NDArray[Any]:

@@ -4,14 +4,15 @@ That number is the design effect: the variance of a weighted mean, over what it 
 row were independent. It is estimated from each unit's sum of residuals.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from bqcp.inputs.arrays import Floats, Ints
+from bqcp.posterior.dependence.sums import Sums, dense_ranks, ratio, sum_by
 
 Basis: TypeAlias = Literal["independent", "units", "series", "row order"]
 
@@ -19,34 +20,13 @@ UPPER_BOUND = 0.8
 """A design effect is taken at this upper confidence bound, since its estimate is noisy."""
 BEYOND_CHANCE = 0.99
 """An estimate counts in full once it is past this quantile of what independent rows give."""
-
-
-class Sums(NamedTuple):
-    """Residuals z = w (v - mean of v), for m rows of weights and L kinds of value, by unit."""
-
-    residuals: Floats
-    """(m, L, K): the sum of z in each unit."""
-    independent: Floats
-    """(m, L): the sum of z**2, which is the variance if rows are independent."""
-    weights: Floats
-    """(m, K): the sum of w in each unit."""
-    squares: Floats
-    """(m,): the sum of w**2."""
-
-    def relative(self, variance: Floats) -> Floats:
-        """Variances (m, L, ...) over those of independent rows; NaN where no value varies."""
-        known = np.where(self.independent > 0, self.independent, np.nan)
-        return variance / known.reshape(known.shape + (1,) * (variance.ndim - 2))
-
-    @property
-    def rows(self) -> Floats:
-        """(m, 1): Kish's number of rows."""
-        return np.asarray(ratio(self.weights.sum(axis=1) ** 2, self.squares)[:, None])
+ENOUGH_UNITS = 30
+"""Fewer units could be alike inside without showing it, so their estimate counts sooner."""
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """Each row's unit, as a code from 0 to ``count - 1``."""
+    """Each row's unit, as a code from 0 to ``count - 1``. As text, it says why rows are alike."""
 
     codes: Ints
     count: int
@@ -60,13 +40,13 @@ class Units:
         """Whether each unit is independent of all others, as the steps of a series are not."""
         return True
 
+    def __str__(self) -> str:
+        return f"they come from {self.count:,} unit{'s' * (self.count > 1)}"
+
     def take(self, rows: Ints) -> Self:
         """The units of these rows, without those that none of them is in."""
-        return self.recoded(self.codes[rows])
-
-    def recoded(self, codes: Ints) -> Self:
-        dense, kept = dense_ranks(codes)
-        return replace(self, codes=dense, count=len(kept))
+        codes, kept = dense_ranks(self.codes[rows])
+        return replace(self, codes=codes, count=len(kept))
 
     def coarse(self) -> Self:
         """Fewer units, if those give the same design effect when all weights are equal."""
@@ -76,64 +56,64 @@ class Units:
         """The sums by unit of `values` (..., n), as (..., count)."""
         return sum_by(self.codes, self.count, values)
 
+    def effects(self, summed: Callable[["Units"], Sums], weighted: bool) -> Floats:
+        """(m, L): the largest design effect of each kind of value and those before it."""
+        units = self if weighted else self.coarse()
+        effects = units.design_effect(summed(units))
+        # Values that never vary show nothing, so the rows of a unit may be copies.
+        if (constant := np.isnan(effects[:, 0])).any():
+            effects[constant, 0] = np.maximum(summed(self).copies[constant, 0], 1)
+        return np.asarray(np.fmax.accumulate(effects, axis=1))
+
     def design_effect(self, sums: Sums) -> Floats:
-        """(m, L), from 1 to what it would be if the rows of each unit were copies."""
-        shares = ratio(sums.weights, sums.weights.sum(axis=1, keepdims=True))
+        """(m, L), from 1 to what it would be if the rows of each unit were copies.
+
+        It is the larger of two estimates. The sandwich assumes nothing, but rests on the few
+        largest units, and is too low if those happen to be quiet. The other takes one correlation
+        for all units, from an analysis of variance in which each has a say.
+        """
+        total, copies = sums.weights.sum(axis=1, keepdims=True), sums.copies
+        shares, inverse = ratio(sums.weights, total), ratio(1, sums.weights)
         # A unit pulls the mean towards itself, which shrinks its residual by its share.
-        restored = ratio(np.ones(1), 1 - shares)
-        variance = np.einsum("mlk,mlk,mk->ml", sums.residuals, sums.residuals, restored)
-        # Unequal units are worth as many equal ones as would give their sum the same skewness.
-        second, third = np.vecdot(shares, shares), np.vecdot(shares * shares, shares)
-        freedom = ratio(second**3, third**2)[:, None] - 1
-        copies = ratio(np.vecdot(sums.weights, sums.weights), sums.squares)[:, None]
-        effect = cautious(sums.relative(variance), freedom, chance=ratio(1, second)[:, None] - 1)
-        # Values that never vary show nothing, and units may then be copies for all one knows.
-        return np.asarray(np.maximum(np.fmin(effect, copies), 1))
+        factors = np.stack([ratio(1, 1 - shares), inverse], axis=1)
+        restored, between = np.moveaxis(factors @ np.square(sums.residuals).mT, 1, 0)
+        sandwich, heavy = sums.relative(restored), ratio(1, np.vecdot(shares, shares))[:, None]
 
-    def state(self) -> dict[str, Any]:
-        return {"codes": self.codes}
+        typical = sums.squares * inverse
+        units = kish_count(typical)
+        expected = typical.sum(axis=1, keepdims=True) - ratio(total, sums.rows)
+        room = total * (1 - ratio(1, heavy)) - expected
+        excess = ratio(between, sums.variance * expected)
+        correlation = (upper_bound(excess, units - 1) - 1) * ratio(expected, room)
+
+        upper = np.maximum(upper_bound(sandwich, units - 1), 1 + correlation * (copies - 1))
+        shown = np.maximum(evidence(sandwich, heavy - 1), evidence(excess, units - 1))
+        weight = np.maximum(shown, 1 - units / ENOUGH_UNITS)
+        effect = np.where(units < 1.5, copies, np.minimum(1 + (upper - 1) * weight, copies))
+        return np.asarray(np.maximum(effect, 1))
 
 
-def cautious(estimate: Floats, freedom: Floats, chance: Floats) -> Floats:
-    """The design effect to use, from an `estimate` with these degrees of `freedom`.
+def upper_bound(estimate: Floats, freedom: Floats) -> Floats:
+    """The upper confidence bound of a variance, from an `estimate` with this much `freedom`."""
+    return estimate / chi_square_ratio(1 - UPPER_BOUND, freedom)
 
-    It is the estimate's upper bound, phased in as the estimate rises beyond what independent rows
-    give with the degrees of freedom `chance`. So those rows pay little for a needless `units`.
+
+def evidence(estimate: Floats, freedom: Floats) -> Floats:
+    """From 0 to 1, as a design effect's `estimate` rises beyond what independent rows give.
+
+    The allowance is phased in by it, so that those rows pay little for a needless `units`.
     """
-    upper = estimate / chi_square_ratio(1 - UPPER_BOUND, freedom)
-    evidence = np.clip((estimate - 1) / (chi_square_ratio(BEYOND_CHANCE, chance) - 1), 0, 1)
-    return np.where(chance < 0.5, np.inf, 1 + (upper - 1) * evidence**2)
+    shown = np.clip((estimate - 1) / (chi_square_ratio(BEYOND_CHANCE, freedom) - 1), 0, 1)
+    return shown * shown * shown
 
 
 def chi_square_ratio(probability: float, freedom: Floats) -> Floats:
     """A quantile of chi-square over its degrees of `freedom`, by Wilson and Hilferty's formula."""
     variance = 2 / (9 * np.maximum(freedom, 0.5))
-    return np.asarray((1 - variance + special.ndtri(probability) * np.sqrt(variance)) ** 3)
+    root: Floats = 1 - variance + special.ndtri(probability) * np.sqrt(variance)
+    return root * root * root
 
 
-def sum_by(codes: Ints, count: int, values: Floats) -> Floats:
-    """The sums of `values` (..., n) by `codes`, which broadcast against them: (..., count)."""
-    leading = values.shape[:-1]
-    rows = int(np.prod(leading))
-    cells = codes if rows == 1 else codes + count * np.arange(rows).reshape(*leading, 1)
-    sums = np.bincount(cells.reshape(-1), values.reshape(-1), rows * count)
-    return sums.astype(np.float64, copy=False).reshape(*leading, count)
-
-
-def dense_ranks(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
-    """Each value's position among the distinct values, and those in rising order."""
-    if values.dtype.kind == "i" and len(values):
-        lowest, highest = int(values.min()), int(values.max())
-        if highest - lowest < 4 * len(values):  # counting is several times faster than sorting
-            shifted = np.subtract(values, lowest, dtype=np.intp)
-            present = np.zeros(highest - lowest + 1, dtype=bool)
-            present[shifted] = True
-            ranks = shifted if present.all() else (np.cumsum(present) - 1)[shifted]
-            return ranks, np.flatnonzero(present) + lowest
-    distinct, ranks = np.unique(values, return_inverse=True)
-    return ranks, distinct
-
-
-def ratio(numerator: Floats | float, denominator: Floats) -> Floats:
-    """0 where there is no weight to divide by."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)
+def kish_count(weights: Floats) -> Floats:
+    """(m, 1): how many equal weights each row of `weights` is worth."""
+    return ratio(weights.sum(axis=1) ** 2, np.vecdot(weights, weights))[:, None]

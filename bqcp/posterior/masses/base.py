@@ -37,6 +37,11 @@ class Masses(ABC):
     def window(self, alpha: float) -> tuple[Ints, Ints]:
         """The ranks between which `reach` does all its rising, to 1e-12 of its value at rank n."""
 
+    def sample(self, row: int, size: int, rng: np.random.Generator) -> Floats:
+        """Draws of one row's masses: (size, n + 1)."""
+        gaps = np.zeros((1, int(self.sizes.max()) + 1))
+        return self.mixture(np.array([row]), gaps).draw_masses(0, size, rng)
+
     def like_first(self, test_weight: Floats, unit: Floats) -> Self:
         """A batch with the first row's calibration weights, and these test weights and units."""
         tails = self.tails.take(np.zeros(len(unit), np.intp))

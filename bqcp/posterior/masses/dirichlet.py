@@ -72,6 +72,10 @@ class Dirichlet(Masses):
         """Kept, because a search asks for them at every step."""
         return self.concentration(np.zeros(1, np.intp))
 
+    def diluted(self, effect: Floats) -> "Dirichlet":
+        """These masses when `effect` rows count as one, and the last gap weighs as many."""
+        return Dirichlet(self.tails, self.sizes, self.test_weight * effect, self.unit * effect)
+
     def recentred(self, test_weight: Floats, alpha: float) -> "Dirichlet":
         """These masses with a lighter last gap, and widened by as much as that moves their mean.
 

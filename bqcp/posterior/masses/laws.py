@@ -7,6 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, row_blocks
+from bqcp.posterior.dependence.batch import USUAL_ALPHA, Dependence
+from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.masses import dirichlet
@@ -15,6 +17,7 @@ from bqcp.posterior.masses.choice import Law, LawChoice, own_concentration
 from bqcp.posterior.masses.choice import as_law as as_law
 from bqcp.posterior.masses.dirichlet import Dirichlet
 from bqcp.posterior.masses.scaled import Scaled
+from bqcp.posterior.masses.scaled_units import ScaledUnits
 from bqcp.posterior.masses.tails import Tails, gap_weights
 from bqcp.posterior.numerics.mixture import Mixture
 
@@ -38,7 +41,7 @@ class BoundLaw(Protocol):
 
 
 class Weighted:
-    """The weights of a batch, from which each law is made.
+    """The weights and units of a batch, from which each law is made.
 
     ``tail_unit(test_weight, level)`` is the unit that fits the variance of the weighted losses
     where their mean is the share `level` of the largest loss.
@@ -50,15 +53,34 @@ class Weighted:
         sizes: Ints,
         test_weight: Floats,
         tail_unit: Callable[[Floats, float], Floats],
+        dependence: Dependence | None = None,
     ) -> None:
-        self.tails, self.sizes = tails, sizes
+        self.tails, self.sizes, self.dependence = tails, sizes, dependence
         self.test_weight, self.tail_unit = test_weight, tail_unit
 
-    def under(self, law: LawChoice) -> BoundLaw:
-        if not isinstance(law, str):
-            return OwnLaw(self, law)
+    @property
+    def units(self) -> Units | None:
+        return None if self.dependence is None else self.dependence.design.units
+
+    def design_effect(self, alpha: float) -> Floats:
+        if self.dependence is None or self.units is None:
+            return np.ones(len(self.sizes))
+        return self.dependence.effect(alpha)
+
+    def under(self, law: LawChoice, bounded: bool = False) -> BoundLaw:
+        """`bounded` says that no row can be heavier than the test weight."""
+        units = self.units
+        if law == "scaled" and units is None and not self.equal:
+            return ScaledLaw(self)
+        if law == "scaled" and units is not None and units.independent:
+            return ScaledLaw(self, self.dependence, bounded)
         # At equal weights every named law is Dir(1, ..., 1), and Kish's computes it fastest.
-        return _NAMED["kish" if self.equal else law](self)
+        # A series has no independent units to scale, so the guarded law stands in.
+        if isinstance(law, str):
+            rows = KishLaw(self) if law == "kish" or self.equal else GuardedLaw(self)
+        else:
+            rows = OwnLaw(self, law)
+        return rows if units is None else DependentLaw(self, rows)
 
     @cached_property
     def equal(self) -> bool:
@@ -72,8 +94,16 @@ class Weighted:
         return self.with_kish_unit(self.test_weight)
 
     @property
+    def effective(self) -> Dirichlet:
+        """Kish's masses, with the design effect at the usual alpha."""
+        return (
+            self.kish if self.units is None else self.kish.diluted(self.design_effect(USUAL_ALPHA))
+        )
+
+    @property
     def n_eff(self) -> Floats:
-        return (self.tails.total + self.test_weight) / self.kish.unit
+        masses = self.effective
+        return (self.tails.total + masses.test_weight) / masses.unit
 
     def with_kish_unit(self, test_weight: Floats) -> Dirichlet:
         unit = dirichlet.kish_unit(self.tails.total, self.tails.squares, test_weight)
@@ -163,13 +193,35 @@ class OwnLaw(KishLaw):
         return concentration
 
 
-class ScaledLaw:
-    """Masses in proportion to each weight times an Exp(1) variable."""
+class DependentLaw(KishLaw):
+    """Any Dirichlet law of independent rows, with its concentration cut by the design effect."""
 
-    def __init__(self, weighted: Weighted) -> None:
-        self._masses = Scaled(
-            weighted.tails, weighted.sizes, weighted.test_weight, np.ones(len(weighted.sizes))
-        )
+    def __init__(self, weighted: Weighted, independent: KishLaw) -> None:
+        super().__init__(weighted)
+        self._independent = independent
+
+    def masses(self, alpha: float) -> Dirichlet:
+        return self._independent.masses(alpha).diluted(self.weighted.design_effect(alpha))
+
+    def averaging(self, alpha: float) -> Dirichlet:
+        return self.masses(alpha).recentred(self.weighted.test_weight, alpha)
+
+    def deciding(self, alpha: float, confidence: float) -> list[Masses]:
+        if confidence >= dirichlet.SPREAD_RAISES_RANK_FROM:
+            return [self.masses(alpha)]
+        earlier = [self.masses(share) for share in dirichlet.guarded_levels(alpha) if share > alpha]
+        return [*self._independent.deciding(alpha, confidence), *earlier, self.masses(alpha)]
+
+
+class ScaledLaw:
+    """Masses in proportion to each weight times an Exp(1) variable: its own, or its unit's."""
+
+    def __init__(
+        self, weighted: Weighted, dependence: Dependence | None = None, bounded: bool = False
+    ) -> None:
+        ones = np.ones(len(weighted.sizes))
+        rows = Scaled(weighted.tails, weighted.sizes, weighted.test_weight, ones)
+        self._masses = rows if dependence is None else ScaledUnits.of(rows, dependence, bounded)
 
     def masses(self, alpha: float) -> Scaled:
         return self._masses
@@ -186,10 +238,3 @@ class ScaledLaw:
 
     def _covered(self, ranks: Ints, entries: Ints) -> Mixture:
         return self._masses.covered(entries // ranks.shape[1], ranks.reshape(-1)[entries])
-
-
-_NAMED: dict[str, Callable[[Weighted], BoundLaw]] = {
-    "kish": KishLaw,
-    "guarded": GuardedLaw,
-    "scaled": ScaledLaw,
-}

@@ -11,6 +11,8 @@ from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError
 from bqcp.inputs.labels import listed
 from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.dependence.batch import Dependence
+from bqcp.posterior.dependence.design import column_of, design_of
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.distributions.thresholds import LARGEST
@@ -26,6 +28,7 @@ from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import RISK
 from bqcp.posterior.risk.curves import as_curves
 from bqcp.posterior.risk.rcps import INEQUALITIES
+from bqcp.posterior.risk.sample import LossSample
 from bqcp.posterior.risk.search import RiskSearch, Rule
 from bqcp.posterior.risk.testing import UnorderedSearch
 
@@ -49,7 +52,7 @@ class RiskPosterior(BasePosterior):
         The candidates, rising.
     bound : float, optional
         The largest loss that a new row can have: 1, or a ready loss's own.
-    weights, test_weight, law
+    weights, test_weight, law, units
         As for `Posterior`. An axis m makes a batch, and every answer then leads with it.
     monotone : bool
         False allows losses that rise, in a table or a function. A confidence rule then tests every
@@ -77,10 +80,11 @@ class RiskPosterior(BasePosterior):
         weights: Any = None,
         test_weight: Any = None,
         law: LawChoice = "kish",
+        units: Any = None,
         *,
         monotone: bool = True,
     ) -> None:
-        require_aligned(losses=losses, weights=weights)
+        require_aligned(losses=losses, weights=weights, units=column_of(units))
         curves, scaled, test = as_curves(losses, thresholds, bound, monotone), None, np.ones(())
         if weights is not None or test_weight is not None:
             scaled, test = rescaled(weights, test_weight, curves.size)
@@ -95,17 +99,32 @@ class RiskPosterior(BasePosterior):
         search = (RiskSearch if monotone else UnorderedSearch)(
             curves, tails, np.broadcast_to(test, rows)
         )
-        self._store(search, Terms(law), shape)
+        sample = LossSample(search)
+        terms = Terms(law, design=design_of(units, curves.size, sample.tables))
+        self._store(search, terms, shape, Dependence.of(terms.design, sample))
 
     @classmethod
-    def assemble(cls, search: RiskSearch, terms: Terms, single: bool = False) -> Self:
+    def assemble(
+        cls,
+        search: RiskSearch,
+        terms: Terms,
+        single: bool = False,
+        dependence: Dependence | None = None,
+    ) -> Self:
         """A batch from parts that are already checked."""
         posterior = cls.__new__(cls)
-        cls._store(posterior, search, terms, () if single else search.rows.shape)
+        cls._store(posterior, search, terms, () if single else search.rows.shape, dependence)
         return posterior
 
-    def _store(self, search: RiskSearch, terms: Terms, shape: tuple[int, ...]) -> None:
-        weighted = Weighted(search.tails, search.sizes, search.test_weight, search.tail_unit)
+    def _store(
+        self,
+        search: RiskSearch,
+        terms: Terms,
+        shape: tuple[int, ...],
+        dependence: Dependence | None,
+    ) -> None:
+        tails, test = search.tails, search.test_weight
+        weighted = Weighted(tails, search.sizes, test, search.tail_unit, dependence)
         vars(self).update(search=search, candidates=search.candidates, bound=search.curves.bound)
         vars(self).update(weighted=weighted, terms=terms, shape=shape)
 
@@ -129,6 +148,8 @@ class RiskPosterior(BasePosterior):
             raise InputError(
                 "RCPS has no guarantee under weights.", "Leave them out, or use threshold."
             )
+        if self.units is not None:
+            raise InputError("RCPS has no guarantee for dependent rows.", "Use threshold.")
 
         def p_values(share: float, _: Ints, losses: Floats) -> Floats:
             return INEQUALITIES[inequality](
@@ -190,8 +211,8 @@ class RiskPosterior(BasePosterior):
         return self.search.candidates.padded()
 
     @property
-    def kind(self) -> Kind:
-        """The statement made: "at least" as safe as stated, or "approximate" (unequal weights)."""
+    def kind_if_independent(self) -> Kind:
+        """The statement is "at least" as safe as stated, or "approximate" under unequal weights."""
         if self.terms.own_law:
             return "approximate"
         return self.terms.kind or ("at least" if self.weighted.equal else "approximate")
@@ -210,6 +231,8 @@ class RiskPosterior(BasePosterior):
     def shortage(self, rows: Ints, alpha: float, confidence: float | None) -> CalibrationWarning:
         needed, row = required_calibration_size(alpha / self.bound, confidence), rows[:1]
         small_groups = self.labels is not None and self.search.sizes[rows].max() < needed
+        if warning := self._dependence_shortage(rows, alpha, confidence):
+            return warning
         if small_groups or (self.terms.own_law and confidence is not None):
             return super().shortage(rows, alpha, confidence)
         where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
@@ -240,7 +263,8 @@ class RiskPosterior(BasePosterior):
         whole = self.search
         tails, test = whole.tails.take(rows), whole.test_weight[rows]
         part = type(whole)(whole.curves, tails, test, whole.sets[rows])
-        return self.assemble(part, self.terms.take(rows), single)
+        dependence = self.weighted.dependence and self.weighted.dependence.take(rows)
+        return self.assemble(part, self.terms.take(rows), single, dependence)
 
     def _search(self, alpha: float, confidence: float | None) -> Ints:
         if confidence is None:

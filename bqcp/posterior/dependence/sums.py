@@ -1,0 +1,117 @@
+"""Residuals summed by unit: all that a design effect needs to know of the rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bqcp.inputs.arrays import Floats, Ints
+
+
+class Sums(NamedTuple):
+    """Residuals r = v - (mean of v), for m rows of weights w, L kinds of value v and K units."""
+
+    residuals: Floats
+    """(m, L, K): the sum of w r in each unit."""
+    variance: Floats
+    """(m, L): the weighted mean of r**2."""
+    independent: Floats
+    """(m, L): the sum of (w r)**2, which is the variance of their sum if rows are independent."""
+    weights: Floats
+    """(m, K): the sum of w in each unit."""
+    squares: Floats
+    """(m, K): the sum of w**2 in each unit."""
+
+    def relative(self, variance: Floats) -> Floats:
+        """Variances (m, L, ...) over those of independent rows; NaN where no value varies."""
+        known = np.where(self.independent > 0, self.independent, np.nan)
+        return variance / known.reshape(known.shape + (1,) * (variance.ndim - 2))
+
+    @property
+    def rows(self) -> Floats:
+        """(m, 1): Kish's number of rows."""
+        return ratio(self.weights.sum(axis=1) ** 2, self.squares.sum(axis=1))[:, None]
+
+    @property
+    def copies(self) -> Floats:
+        """(m, 1): the design effect if the rows of each unit were copies."""
+        return ratio(np.vecdot(self.weights, self.weights), self.squares.sum(axis=1))[:, None]
+
+
+def sums_of_values(codes: Ints, count: int, values: Floats, weights: Floats) -> Sums:
+    """The sums for `values` (m, L, n) under `weights` (m, n)."""
+    total = weights.sum(axis=1)[:, None]
+    # Measured from a value that has weight, values that never vary leave exact zeros.
+    residuals = values - np.take_along_axis(values, weights.argmax(axis=1)[:, None, None], axis=2)
+    residuals -= ratio(np.vecdot(residuals, weights[:, None]), total)[..., None]
+    weighted = residuals * weights[:, None]
+    return Sums(
+        sum_by(codes, count, weighted),
+        ratio(np.vecdot(weighted, residuals), total),
+        np.vecdot(weighted, weighted),
+        sum_by(codes, count, weights),
+        sum_by(codes, count, weights**2),
+    )
+
+
+def sums_of_tails(
+    codes: Ints, count: int, scores: Floats, cuts: Floats, weights: Floats | None
+) -> Sums:
+    """The sums for whether each score is above each of the rising `cuts` (m, L).
+
+    The tails nest, so one count by unit and by the number of cuts passed serves them all.
+    """
+    rows, layers = len(cuts), cuts.shape[1] + 1
+    passed = np.zeros((rows, scores.shape[-1]), np.min_scalar_type(layers))
+    for cut in cuts.T:
+        passed += (scores > cut[:, None]).view(np.uint8)
+    cells = np.multiply(passed, count, dtype=np.intp)
+    cells += codes
+    if rows > 1:
+        cells += layers * count * np.arange(rows)[:, None]
+
+    def above_each_cut(terms: Floats | None) -> Floats:
+        flat = None if terms is None else terms.reshape(-1)
+        table = np.bincount(cells.reshape(-1), flat, rows * layers * count)
+        layered = table.astype(np.float64, copy=False).reshape(rows, layers, count)
+        for layer in range(layers - 1, 0, -1):
+            layered[:, layer - 1] += layered[:, layer]
+        return layered
+
+    sums = above_each_cut(weights)
+    squares = sums if weights is None else above_each_cut(weights**2)
+    totals = sums.sum(axis=2)
+    squared = totals if weights is None else squares.sum(axis=2)
+    share = ratio(totals[:, 1:], totals[:, :1])
+    independent = squared[:, 1:] * (1 - share) ** 2 + (squared[:, :1] - squared[:, 1:]) * share**2
+    for layer in range(1, layers):
+        sums[:, layer] -= share[:, layer - 1, None] * sums[:, 0]
+    return Sums(sums[:, 1:], share * (1 - share), independent, sums[:, 0], squares[:, 0])
+
+
+def sum_by(codes: Ints, count: int, values: Floats) -> Floats:
+    """The sums of `values` (..., n) by `codes`, which broadcast against them: (..., count)."""
+    leading = values.shape[:-1]
+    rows = int(np.prod(leading))
+    cells = codes if rows == 1 else codes + count * np.arange(rows).reshape(*leading, 1)
+    sums = np.bincount(cells.reshape(-1), values.reshape(-1), rows * count)
+    return sums.astype(np.float64, copy=False).reshape(*leading, count)
+
+
+def dense_ranks(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
+    """Each value's position among the distinct values, and those in rising order."""
+    if values.dtype.kind == "i" and values.size:
+        lowest, highest = int(values.min()), int(values.max())
+        if highest - lowest < 4 * values.size:  # counting is several times faster than sorting
+            shifted = np.subtract(values, lowest, dtype=np.intp)
+            present = np.zeros(highest - lowest + 1, dtype=bool)
+            present[shifted] = True
+            ranks = shifted if present.all() else (np.cumsum(present) - 1)[shifted]
+            return ranks, np.flatnonzero(present) + lowest
+    distinct, ranks = np.unique(values, return_inverse=True)
+    return ranks.reshape(values.shape), distinct
+
+
+def ratio(numerator: Floats | float, denominator: Floats) -> Floats:
+    """0 where there is no weight to divide by."""
+    return numerator / np.where(denominator > 1e-280, denominator, np.inf)
