@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -147,8 +146,6 @@ def test_parquet_columns_come_out_as_they_went_in(run, inputs):
 
 
 def test_thousands_of_probabilities_are_read(run):
-    classes = 5000
-    p = 0.5 * np.eye(20, classes) + 0.5 / classes
-    table = pa.table({"y": np.arange(20)} | {f"p_{k}": p[:, k] for k in range(classes)})
-    table.to_pandas().to_csv("cal.csv", index=False)
-    assert "20 rows" in run("calibrate cal.csv --observed y --probabilities p_*").stdout
+    rows = [f"{y},{'0.0,' * y}1.0{',0.0' * (4999 - y)}" for y in range(100)]
+    Path("cal.csv").write_text("\n".join(["y" + "".join(f",p_{k}" for k in range(5000)), *rows]))
+    assert "100 rows" in run("calibrate cal.csv --observed y --probabilities p_*").stdout

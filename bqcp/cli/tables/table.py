@@ -21,7 +21,7 @@ from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.errors import InputError, warn
 
 EMPTY = "the cell is empty. Fill it in or remove the row."
-BATCH_ROWS, BATCH_BYTES = 2**17, 2**25
+BATCH_ROWS, BATCH_BYTES = 2**19, 2**25
 
 
 class Table:
