@@ -27,6 +27,7 @@ from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import LabelSet, encode, factorize, group_codes, listed
 from bqcp.posterior.levels import as_alphas
 from bqcp.predictors.classes import as_classes, class_codes, infer_classes, warn_if_misordered
+from bqcp.predictors.targets import as_targets, in_boxes
 from bqcp.scores.checks import sample_rows
 
 if TYPE_CHECKING:
@@ -39,8 +40,13 @@ COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def covered(y: Any, predictions: Any, classes: Any = None) -> Bools:
-    """Whether each row's set or interval holds its `y`. `classes` names the columns of booleans."""
+    """Whether each row's set or interval holds its `y`. `classes` names the columns of booleans.
+
+    If y is (m, d), the predictions are boxes, which must hold every output that is not masked.
+    """
     require_aligned(y=y, predictions=predictions)
+    if _are_boxes(y, predictions):
+        return in_boxes(as_targets(y), np.asarray(predictions))
     array = as_predictions(predictions, classes)
     if array.dtype == object:
         return _in_lists(y, array)
@@ -258,6 +264,11 @@ def _in_columns(y: Any, predictions: Any, classes: Any) -> Bools:
         warn_if_misordered(some[alone].argmax(axis=1), codes[rows[alone]], names, "predictions")
     hits: Bools = sets[np.arange(len(sets)), codes]
     return hits
+
+
+def _are_boxes(y: Any, predictions: Any) -> bool:
+    are_ends = isinstance(predictions, np.ndarray) and predictions.dtype.kind == "f"
+    return are_ends and predictions.ndim > 2 and np.shape(y)[1:] not in ((), (1,))
 
 
 def _ends(intervals: Any) -> tuple[Floats, Floats]:

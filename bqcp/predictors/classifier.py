@@ -27,7 +27,7 @@ class ConformalClassifier(Predictor):
     ----------
     model : fitted object with `predict_proba`, function, or None
         With None, X is the probabilities, (n, K).
-    score : {"aps", "lac", "raps", "aps_inclusive"}, `RAPS`, or function
+    score : {"aps", "lac", "raps", "aps_inclusive", "top_k"}, `RAPS`, or function
         A function maps probabilities (m, K) to scores (m, K), each row by itself.
     classes : sequence, optional
         The label of each column. By default the model's, a data frame's column names, or 0 to

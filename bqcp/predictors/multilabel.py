@@ -37,7 +37,8 @@ class ConformalMultilabel(Predictor):
         masks (n, H, W, ...). With None, X is those probabilities.
     loss : {"false_negative_rate", "count", "miscoverage"}
         The share of a row's true labels that are missed, their number, or 1 if any is. A row
-        without true labels has loss 0, and counts towards the average.
+        without true labels has loss 0, and counts towards the average. If y is a masked array,
+        only the labels that are not masked count.
     classes : sequence, optional
         The name of each column. By default a data frame's column names, or 0 to K - 1.
     weighting : `Groups`, `DensityRatio`, `GeoKernel`, `Decay`, function, or None
@@ -157,6 +158,8 @@ class ConformalMultilabel(Predictor):
     def _true(self, y: Any, shape: tuple[int, ...]) -> Bools:
         """The true labels of each row, flattened."""
         given = _by_name(y, self.classes_) if as_frame(y) is not None else y
+        if np.ma.is_masked(given):  # a label that is not known cannot be missed
+            given = np.ma.filled(given, 0)
         return as_indicators(given, "y", shape).reshape(shape[0], -1)
 
     def _losses(self, points: Floats, true: Bools) -> StepLosses:

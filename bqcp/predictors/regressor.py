@@ -1,35 +1,54 @@
-"""Prediction intervals."""
+"""Prediction intervals, and boxes for several outputs."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from bqcp.calibration.evidence import Scores
-from bqcp.calibration.question import Columns
-from bqcp.inputs.arrays import Bools, Floats, Seed, as_vector, require_same_length
-from bqcp.inputs.columns import column_names, in_known_order
-from bqcp.predictors.base import Predictor
+from bqcp.calibration.question import Columns, Question
+from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_fits, require_same_length
+from bqcp.inputs.columns import column_names, in_known_order, require_aligned
+from bqcp.inputs.errors import InputError, warn
+from bqcp.posterior.dependence.serial import Serial
+from bqcp.posterior.distributions.coverage import Kind
+from bqcp.predictors.base import Learnt, Predictor
+from bqcp.predictors.folds import blocks_of, learning_and_calibrating
 from bqcp.predictors.models import predictions_of
+from bqcp.predictors.targets import as_targets, each_output, in_boxes, leading_columns, side_by_side
+from bqcp.scores.adaptive import LearntScale
+from bqcp.scores.boxes import Box
+from bqcp.scores.features import Features
 from bqcp.scores.intervals import covering_scores, intervals_at
-from bqcp.scores.regression import as_score
+from bqcp.scores.regression import Score, as_score
+from bqcp.scores.sides import Side, TailScores, as_bounds, on_side, require_within
+from bqcp.weighting.base import Context
 
 
 class ConformalRegressor(Predictor):
-    """Intervals around a fitted model's predictions.
+    """Intervals around a fitted model's predictions. If y is (n, d), boxes that hold a whole row.
 
     Parameters
     ----------
-    model : fitted object with `predict`, function, pair of those, or None
-        A pair gives the two columns that "normalized" and "cqr" need. With None, X is the
-        predictions: (n,) points, (n, 2) point and scale, or (n, 2) lower and upper quantile.
-    score : {"absolute", "normalized", "cqr"} or `RegressionScore`
+    model : fitted object with `predict`, function, several of those, or None
+        Several give the columns that "normalized" and "cqr" need. With None, X is the predictions:
+        (n,) points, (n, 2) point and scale, or (n, 2 or 3) quantiles. For "adaptive" it is then a
+        table that has the prediction first and the features after it.
+    score : {"absolute", "adaptive", "relative", "log", "normalized", "cqr"} or `RegressionScore`
+        "adaptive" learns each interval's place and width from X, on up to half of the calibration
+        rows. The others calibrate it, so the guarantee stays the same.
     weighting : `Groups`, `DensityRatio`, `GeoKernel`, `Decay`, function, `Weighting`, or None
     law : {"guarded", "kish", "scaled"}
         The law of the gap masses under unequal weights; see `Posterior`.
     random_state : int, Generator or None
-        Seeds a randomized kernel.
+        Seeds a randomized kernel and the "adaptive" score.
     n_jobs : int, optional
         joblib's workers for large weighted predictions. Results do not depend on it.
+    side : {"both", "upper", "lower", "equal_tails"}
+        "upper" and "lower" give one bound. "equal_tails" corrects each end by itself, so that each
+        is passed by at most alpha / 2 of the rows.
+    bounds : (lowest, highest), optional
+        The range that y can have, to which predictions and intervals keep. Either may be None.
 
     Examples
     --------
@@ -43,6 +62,11 @@ class ConformalRegressor(Predictor):
     measure = "width"
     columns_: list[str] | None = None
     """The names of the predictions' columns at calibration, if they had any."""
+    n_outputs_ = 1
+    output_names_: list[str] | None = None
+    scales_: list[LearntScale] | None = None
+    tails_: TailScores | None = None
+    box_: Box | None = None
 
     def __init__(
         self,
@@ -52,68 +76,252 @@ class ConformalRegressor(Predictor):
         law: str = "guarded",
         random_state: Seed = 0,
         n_jobs: int | None = None,
+        side: Side = "both",
+        bounds: Any = None,
     ) -> None:
         super().__init__(model, weighting, law, random_state, n_jobs)
         self.score = score
+        self.side = side
+        self.bounds = bounds
 
     def predict(self, X: Any) -> Floats:
-        """The point predictions; for "cqr", midway between the quantiles."""
-        return as_score(self.score).point(self.outputs(X)).copy()
+        """The model's predictions, within `bounds`. For "cqr", the median or the point midway."""
+        return np.array(_stacked([self._score.point(one) for one in self._read(self._raw(X))]))
 
     def predict_interval(
-        self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
+        self,
+        X: Any,
+        alpha: Any = 0.1,
+        confidence: float | None = None,
+        context: Any = None,
+        *,
+        joint: bool = True,
     ) -> Floats:
         """Closed intervals, (m, 2), with a last axis for several alphas.
 
         Coverage is at least 1 - alpha on average over calibration sets or, with `confidence`, for
         this calibration set with that probability. Too few rows give the whole line and a warning.
+
+        For d outputs they are (m, d, 2), and hold all of a row's outputs at once. With
+        ``joint=False``, each output has that coverage by itself.
         """
-        return self.predict_set(X, alpha, confidence, context)
+        if joint or self.box_ is None:
+            return self.predict_set(X, alpha, confidence, context)
+        require_aligned(X=X, context=context)
+        question, outputs = self.question(alpha, confidence), self.outputs(X)
+        read, thresholds = self.calibration.read(context, X, len(outputs)), []
+        for scores in self.box_.alone.T:
+            seen = np.flatnonzero(~np.isnan(scores))
+            alone = self.calibration.subset(seen, Scores(scores, self._sided.lowest))
+            answers = alone.thresholds(question, read, self.n_jobs, self.row_numbers)
+            thresholds.append(answers["threshold"])
+        intervals = self._intervals(outputs, thresholds)
+        return intervals if np.ndim(alpha) else intervals[..., 0]
 
     # The predictor protocol
 
     def outputs(self, X: Any) -> Floats:
-        return as_score(self.score).read(in_known_order(self._raw(X), self.columns_, "predictions"))
+        each = self._read(self._raw(X))
+        if self._adapts:
+            self.require_calibrated()
+            assert self.scales_ is not None
+            table = self.scales_[0].features.read(X, len(each[0]))
+            each = self._clipped(list(map(LearntScale.__call__, self.scales_, repeat(table), each)))
+        return _stacked(each)
 
-    def calibration_outputs(self, X: Any, y: Any) -> Floats:
-        self.columns_ = column_names(raw := self._raw(X))
-        return as_score(self.score).read(raw)
+    def learn(self, X: Any, y: Any, units: Any) -> Learnt:
+        targets, each = self._first_look(self._raw(X), y)
+        if not self._adapts:
+            return self._ranked(each, targets, None)
+        rng, blocks = self._learning_rng(), blocks_of(units, np.column_stack(each), targets)
+        learning, rows = learning_and_calibrating(blocks, isinstance(units, Serial), rng)
+        return self._ranked(self._adapted(X, each, targets, blocks, learning), targets, rows)
 
     def scores(self, outputs: Floats, y: Any) -> Floats:
-        observed = as_vector(y, "y")
-        require_same_length(X=outputs, y=observed)
-        return covering_scores(as_score(self.score), outputs, observed)
+        scores = self._scores_by_output(self._each(outputs), self._targets(y, outputs))
+        return scores[:, 0] if self.box_ is None else self.box_.scores(scores)
 
     def evidence(self, outputs: Floats, y: Any) -> Scores:
-        return Scores(self.scores(outputs, y), as_score(self.score).lowest)
+        return Scores(self.scores(outputs, y), self._sided.lowest, self._kind)
 
     def sets(self, outputs: Floats, thresholds: Floats) -> Floats:
         return self.nested_sets(outputs, thresholds[:, None])[..., 0]
 
     def nested_sets(self, outputs: Floats, thresholds: Floats) -> Floats:
-        return intervals_at(as_score(self.score), outputs, thresholds)
+        if (box := self.box_) is None:
+            return self._intervals(outputs, [thresholds])
+        each = [box.thresholds(thresholds, output) for output in range(self.n_outputs_)]
+        return self._intervals(outputs, each)
 
     def evaluate(self, sets: Floats, y: Any) -> Bools:
-        observed = as_vector(y, "y")
-        require_same_length(y=observed, intervals=sets)
-        return (sets[:, 0] <= observed) & (observed <= sets[:, 1])
+        return in_boxes(self._targets(y, sets), sets.reshape(len(sets), -1, 2))
 
-    def sizes(self, sets: Floats) -> Floats:
-        return sets[:, 1] - sets[:, 0]
+    def sizes(self, sets: Floats) -> Floats | None:
+        """Widths, or the geometric mean of a box's widths. One-sided intervals have none."""
+        lower, upper = sets[..., 0], sets[..., 1]
+        if np.isinf(lower).all() != np.isinf(upper).all():
+            return None
+        if self.box_ is None:
+            return upper - lower
+        tiny = np.finfo(np.float64).tiny
+        return np.asarray(np.exp(np.log(np.maximum(upper - lower, tiny)).mean(axis=1)))
 
     def point_predictions(self, outputs: Floats) -> Floats:
-        return as_score(self.score).point(outputs)
+        return _stacked([self._sided.point(one) for one in self._each(outputs)])
 
     def columns(self, outputs: Floats, sets: Floats) -> Columns:
-        point = as_score(self.score).point(outputs)
-        return {"prediction": point, "lower": sets[:, 0], "upper": sets[:, 1]}
+        points = self.point_predictions(outputs)
+        columns = {"prediction": points, "lower": sets[..., 0], "upper": sets[..., 1]}
+        if self.box_ is None:
+            return columns
+        return {
+            f"{what}_{name}": values[:, output]
+            for output, name in enumerate(self.output_names_ or range(self.n_outputs_))
+            for what, values in columns.items()
+        }
 
     @property
     def threshold_measure(self) -> str:
-        return as_score(self.score).measure
+        return self._sided.measure if self.box_ is None else "threshold"
+
+    def answers(self, question: Question, context: Context | None) -> Columns:
+        answers = super().answers(question, context)
+        if self.tails_ is not None and (np.isinf(answers["threshold"]) > answers["short"]).any():
+            warn(
+                "The threshold is infinite: equal tails need enough calibration points to spare "
+                "one at each end. Use more points, or side='both'."
+            )
+        return answers
+
+    # Settings
+
+    @property
+    def _chosen_score(self) -> Any:
+        return self.score
+
+    @property
+    def _score(self) -> Score:
+        return as_score(self._chosen_score)
+
+    @property
+    def _sided(self) -> Score:
+        return on_side(self._score, self.side, self.tails_)
+
+    @property
+    def _adapts(self) -> bool:
+        return isinstance(self._chosen_score, str) and self._chosen_score == "adaptive"
+
+    @property
+    def _kind(self) -> Kind | None:
+        return None if self.box_ is None else "approximate"
+
+    # Reading rows. `each` is a list with the predictions of each output.
 
     def _raw(self, X: Any) -> Any:
         if isinstance(self.model, tuple | list):
-            columns = [predictions_of(one, "predict", X) for one in self.model]
-            return np.column_stack([as_vector(column, "predictions") for column in columns])
+            return side_by_side([predictions_of(one, "predict", X) for one in self.model])
         return predictions_of(self.model, "predict", X)
+
+    def _read(self, raw: Any) -> list[Floats]:
+        raw = in_known_order(raw, self.columns_, "predictions")
+        if self.model is None and self._adapts:
+            raw = leading_columns(raw, self.n_outputs_)
+        each = self._clipped([self._score.read(one) for one in each_output(raw, self.n_outputs_)])
+        for one in each:
+            self._score.require_usable(one)
+        return each
+
+    def _clipped(self, each: list[Floats]) -> list[Floats]:
+        if self.bounds is None:
+            return each
+        return list(map(self._score.clipped, each, *as_bounds(self.bounds, self.n_outputs_).T))
+
+    def _each(self, outputs: Floats) -> list[Floats]:
+        return [outputs] if self.n_outputs_ == 1 else list(outputs.swapaxes(0, 1))
+
+    def _targets(self, y: Any, beside: Floats) -> Floats:
+        targets = as_targets(y, self.output_names_, self.n_outputs_)
+        require_same_length(X=beside, y=targets)
+        return targets
+
+    def _scores_by_output(self, each: list[Floats], targets: Floats) -> Floats:
+        """(m, d), with NaN where an output was not observed."""
+        if self.bounds is not None:
+            require_within(targets, as_bounds(self.bounds, self.n_outputs_))
+        if len(each) == 1:
+            return covering_scores(self._sided, each[0], targets[:, 0])[:, None]
+        # A gap is scored as if y were the prediction, so that errors name the right row.
+        scores = [
+            covering_scores(self._sided, one, np.where(np.isnan(y), self._score.point(one), y))
+            for one, y in zip(each, targets.T, strict=True)
+        ]
+        return np.where(np.isnan(targets), np.nan, np.column_stack(scores))
+
+    def _intervals(self, outputs: Floats, thresholds: list[Floats]) -> Floats:
+        cells = 2 * len(outputs) * len(thresholds) * thresholds[0].shape[1]
+        require_fits(cells, "The intervals", "Predict fewer rows at a time.")
+        each = list(map(intervals_at, repeat(self._sided), self._each(outputs), thresholds))
+        return self._within_bounds(each)
+
+    def _within_bounds(self, each: list[Floats]) -> Floats:
+        if self.bounds is not None:
+            each = list(map(np.clip, each, *as_bounds(self.bounds, self.n_outputs_).T))
+        return _stacked(each)
+
+    # Learning from the calibration rows
+
+    def _first_look(self, raw: Any, y: Any) -> tuple[Floats, list[Floats]]:
+        """Forget earlier rows, note the shapes and names of these, and read them."""
+        targets = as_targets(y)
+        self.scales_ = self.tails_ = self.box_ = None
+        self.n_outputs_ = targets.shape[1]
+        self.output_names_ = column_names(y) if self.n_outputs_ > 1 else None
+        if len(column_names(raw) or ()) == self.n_outputs_:
+            raw = in_known_order(raw, self.output_names_, "predictions")
+        self.columns_ = column_names(raw)
+        each = self._read(raw)
+        require_same_length(X=each[0], y=targets)
+        return targets, each
+
+    def _learning_rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.draw_seed())
+
+    def _adapted(
+        self, X: Any, each: list[Floats], targets: Floats, blocks: Ints, learning: Ints
+    ) -> list[Floats]:
+        """Learn a scale for each output. No row's own outputs come from trees that saw it."""
+        features, rng = Features.fit(X, learning), self._learning_rng()
+        table, self.scales_, adapted = features.read(X, len(targets)), [], []
+        for points, y in zip(each, targets.T, strict=True):
+            rows, outputs = learning[~np.isnan(y[learning])], np.empty((len(y), 4))
+            told = table[rows], points[rows], y[rows], blocks[rows]
+            scale, outputs[rows] = LearntScale.fit(features, *told, rng)
+            others = np.delete(np.arange(len(y)), rows)
+            outputs[others] = scale(table[others], points[others])
+            self.scales_.append(scale)
+            adapted.append(outputs)
+        return self._clipped(adapted)
+
+    def _ranked(self, each: list[Floats], targets: Floats, rows: Ints | None) -> Learnt:
+        """The scores of the `rows` that calibrate. Tails and boxes rank them among each other."""
+        scores, some = self._scores_by_output(each, targets), slice(None) if rows is None else rows
+        if self.side == "equal_tails":
+            if self.n_outputs_ > 1:
+                raise InputError(
+                    f"side='equal_tails' is for one output, and y has {self.n_outputs_}.",
+                    "Use side='both', or a regressor for each output.",
+                    field="side",
+                )
+            told = each[0][some], targets[some, 0]
+            self.tails_, scores[some, 0] = TailScores.fit(self._score, *told)
+        elif self.n_outputs_ > 1:
+            self.box_, joint = Box.fit(scores[some])
+            scores = np.zeros((len(scores), 1))
+            scores[some, 0] = joint
+        evidence = Scores(np.ascontiguousarray(scores[:, 0]), self._sided.lowest, self._kind)
+        return Learnt(_stacked(each), evidence, rows)
+
+
+def _stacked(each: list[Floats]) -> Floats:
+    """An axis of outputs, after that of the rows, unless there is only one."""
+    return each[0] if len(each) == 1 else np.stack(each).swapaxes(0, 1)

@@ -148,6 +148,34 @@ class RAPS(APS, Stored):
 
 
 @dataclass(frozen=True)
+class TopK(Score):
+    """The number of classes more probable than y, so that every set has the same size.
+
+    Classes that tie are in or out together, and those of probability 0 score above every other.
+    """
+
+    lowest: ClassVar[float] = 0.0
+
+    def every(self, p: Floats, share: Floats) -> Floats:
+        order = np.argsort(-p, axis=1)
+        falling = np.take_along_axis(p, order, axis=1)
+        ahead = (np.diff(falling, prepend=np.inf) < 0) * np.arange(p.shape[1])
+        scores = np.empty(p.shape)
+        np.put_along_axis(scores, order, np.maximum.accumulate(ahead, axis=1), axis=1)
+        return np.where(p > 0, scores, p.shape[1])
+
+    def of(self, p: Floats, labels: Ints, share: Floats) -> Floats:
+        own = p[np.arange(len(p)), labels]
+        return np.where(own > 0, np.count_nonzero(p > own[:, None], axis=1), float(p.shape[1]))
+
+    def cutoffs(self, p: Floats, thresholds: Floats, share: Floats) -> Floats:
+        classes = p.shape[1]
+        places = classes - 1 - thresholds.clip(0, classes - 1).astype(np.intp)
+        least = np.sort(p, axis=1)[np.arange(len(p))[:, None], places].clip(np.nextafter(0, 1))
+        return np.where(thresholds < 0, np.inf, np.where(thresholds < classes, least, 0.0))
+
+
+@dataclass(frozen=True)
 class OwnScore(Score):
     """A user's function from probabilities (m, K) to scores (m, K), with its answers checked."""
 
@@ -174,6 +202,7 @@ BY_NAME: dict[str, Score] = {
     "aps": APS(),
     "aps_inclusive": APS(inclusive=True),
     "raps": RAPS(),
+    "top_k": TopK(),
 }
 
 

@@ -20,6 +20,7 @@ INVERSE = (
 
 def covering_scores(score: "Score", predictions: Floats, y: Floats) -> Floats:
     """Each row's score, at which its interval holds y. A score for which it does not is refused."""
+    score.require_defined(y)
     scores, outside = np.empty(len(y)), np.empty(len(y), dtype=bool)
     for rows in row_blocks(len(y), cells=BLOCK):
         scores[rows] = score(predictions[rows], y[rows])
@@ -81,7 +82,7 @@ def _require_inside(
 ) -> None:
     own, observed = predictions.take(rows, axis=0), y[rows]
     lower, upper = score.interval(own, threshold)
-    slack = tolerance * (np.abs(observed) + np.abs(score.point(own)))
+    slack = tolerance * (np.abs(observed) + np.abs(own).reshape(len(own), -1).max(axis=1))
     inside = (lower <= observed + slack) & (observed - slack <= upper) | (threshold == -np.inf)
     for at in np.flatnonzero(~inside)[:1]:
         raise InputError(

@@ -1,6 +1,7 @@
 """scikit-learn's trees as a few arrays, which can be saved without pickle."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,23 @@ class Trees(Stored):
     column: Ints
     cut: Floats
     left: Ints
+
+    @classmethod
+    def joined(cls, grown: list[Any], covariates: "RankedCovariates") -> tuple[Self, Floats]:
+        """scikit-learn's `grown` regression trees, and the value of each node."""
+        sizes = [tree.node_count for tree in grown]
+        roots = np.cumsum([0, *sizes[:-1]])
+        left, right, column, threshold, value = (
+            np.concatenate([getattr(tree, field) for tree in grown])
+            for field in ("children_left", "children_right", "feature", "threshold", "value")
+        )
+        splits = left >= 0
+        children = (np.column_stack([left, right]) + roots.repeat(sizes)[:, None])[splits]
+        order = np.append(roots, children)
+        first_children = np.where(splits, len(grown) + 2 * (splits.cumsum() - 1), -1)
+        column, threshold = (column * splits)[order], (threshold * splits)[order]
+        trees = cls(len(grown), column, covariates.cuts(column, threshold), first_children[order])
+        return trees, value.ravel()[order]
 
     def leaves(self, X: Floats) -> Ints:
         """The leaf of each row in each tree, shape (m, count)."""

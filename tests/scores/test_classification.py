@@ -14,6 +14,7 @@ VARIANTS = [
     {"score": "aps"},
     {"score": "aps_inclusive"},
     {"score": "raps"},
+    {"score": "top_k"},
     {"score": RAPS(penalty=0.3, k=0)},
     {"score": "aps", "randomized": True},
     {"score": "raps", "randomized": True},
@@ -54,7 +55,7 @@ def test_scores_equal_their_definitions_in_exact_arithmetic(rng):
         name: every_score(
             ConformalClassifier(None, name, allow_empty=True).calibrate(p, [0] * 50), p
         )
-        for name in ("lac", "aps", "aps_inclusive", "raps")
+        for name in ("lac", "aps", "aps_inclusive", "raps", "top_k")
     }
     for (row, label), own in np.ndenumerate(p):
         ahead = [Fraction(other) for other in p[row] if other > own]
@@ -63,6 +64,7 @@ def test_scores_equal_their_definitions_in_exact_arithmetic(rng):
             "aps": sum(ahead),
             "aps_inclusive": sum(ahead) + own,
             "raps": sum(ahead) + 0.01 * max(0, len(ahead) + 1 - 2),
+            "top_k": len(ahead),
         }
         for name, scores in found.items():
             if own == 0:
@@ -128,7 +130,7 @@ def test_what_are_not_probabilities_is_refused(p, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"score": "top_k"}, "score must be one of"),
+        ({"score": "margin"}, "score must be one of"),
         ({"score": "lac", "randomized": True}, "Use score 'aps' or 'raps'"),
         ({"score": lambda p: p[:, 0]}, r"shape \(2,\)"),
         ({"score": lambda p: p * np.nan}, "missing"),

@@ -69,7 +69,7 @@ def test_a_score_of_ones_own():
 @pytest.mark.parametrize(
     ("score", "X", "message"),
     [
-        ("absolute", np.ones((3, 2)), r"'absolute'.*\(3, 2\)"),
+        ("absolute", np.ones((3, 2)), r"shape \(n,\).*\(3, 2\)"),
         ("cqr", np.ones(3), r"\(n, 2\).*\(3,\)"),
         ("normalized", [[0, 1], [0, 0], [0, 1]], "scale is not positive in row 1"),
         ("squared", np.ones(3), "score must be one of"),
