@@ -6,7 +6,7 @@ import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.posterior.dependence.design_effect import as_units, design_effect
-from bqcp.posterior.dependence.row_order import is_sorted
+from bqcp.posterior.dependence.sorting import is_sorted
 from bqcp.scores.adaptive import FEWEST_ROWS, MOST_ROWS
 
 RUNS = 40
