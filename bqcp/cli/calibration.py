@@ -12,11 +12,12 @@ import numpy as np
 from bqcp.cli.files import Input
 from bqcp.cli.options import Reading, gathered
 from bqcp.cli.probabilities import class_columns, find_classes
-from bqcp.cli.recipe import COLUMNS, CONTEXTS, Recipe
+from bqcp.cli.recipe import DEPENDENCE, PREDICTIONS, Recipe
 from bqcp.cli.rows import Labels, Rows, read_rows
 from bqcp.cli.saved import recipe_for, require_columns
 from bqcp.cli.tables.cells import spelling
 from bqcp.cli.tables.table import Table
+from bqcp.cli.units import read_units
 from bqcp.inputs.errors import warn
 from bqcp.inputs.labels import factorize
 from bqcp.predictors.storage import KIND, restore, state_of
@@ -35,10 +36,15 @@ class Calibration:
     saved_digest: str | None = None
     """The SHA-256 of the table behind a saved calibration, if it had one."""
 
-    def __init__(self, file: Input, options: dict[str, Any]) -> None:
+    def __init__(self, file: Input, options: dict[str, Any], checking: bool = False) -> None:
+        """When `checking` a saved calibration, options on units speak of the other table alone."""
         self.file, self.reading = file, gathered(Reading, options)
         self.saved = file.path.is_file() and (file.suffix == SUFFIX or is_archive(file.path))
-        (self._load if self.saved else self._calibrate)(gathered(Recipe, options).tidied())
+        given, self._test_units = gathered(Recipe, options).tidied(), None
+        if checking and self.saved and (own := given.given(*DEPENDENCE)):
+            self._test_units = Recipe(**own)
+            given = replace(given, units=None, independent=None, time=None)
+        (self._load if self.saved else self._calibrate)(given)
 
     def save(self, path: Path) -> None:
         """Write what `bqcp.load` reads, and the options beside it."""
@@ -49,7 +55,14 @@ class Calibration:
     def read(self, file: Input, labelled: bool | None = None) -> Rows:
         """All the rows of another table; by default with their outcomes, if it has any."""
         table, names, labelled = self._other_table(file, labelled)
-        return read_rows(table.whole(names), self.recipe, labelled, self.classes, self._groups)
+        units = (self._test_units or self.recipe) if labelled else Recipe()
+        for name in units.unit_columns if units is self.recipe else ():
+            if not table.header.matches(name):
+                warn(f"{file} has no column {name!r}, so only the order of its rows is tested.")
+                units = Recipe()
+        batch = table.whole(names + units.unit_columns)
+        rows = read_rows(batch, self.recipe, labelled, self.classes, self._groups)
+        return replace(rows, units=read_units(batch, units))
 
     def stream(self, file: Input) -> Iterator[Rows]:
         """Another table in batches, with all its columns."""
@@ -85,12 +98,12 @@ class Calibration:
         recipe.check()
         self.recipe = recipe
         table, names, _ = self._table(self.file, labelled=True)
-        batch = table.whole(names)
+        batch = table.whole(names + recipe.unit_columns)
         self.classes = find_classes(batch, recipe) if recipe.probabilities else []
         self.predictor = recipe.predictor(self.classes)
         rows = read_rows(batch, recipe, True, self.classes, [{} for _ in recipe.group or ()])
         with rows.blamed():
-            self.predictor.calibrate(rows.X, rows.y, rows.context)
+            self.predictor.calibrate(rows.X, rows.y, rows.context, read_units(batch, recipe))
 
     def _load(self, given: Recipe) -> None:
         file = self.file
@@ -102,6 +115,8 @@ class Calibration:
         self.predictor = restore(state, {"model": None})  # a table holds the model's predictions
         if getattr(getattr(self.predictor.weighting, "f", None), "estimated", False):
             raise ValueError(f"{file} has a ratio fitted on covariates: use bqcp.load for it.")
+        if self._test_units is not None and hasattr(self.predictor.weighting, "half_life"):
+            given = replace(given, time=self._test_units.time)  # which the weighting needs too
         source = state.get("table", {"options": {}, "sha256": None})
         self.recipe = recipe_for(self.predictor, source["options"], given, file)
         self.saved_digest = source["sha256"]
@@ -135,7 +150,8 @@ class Calibration:
         """The table, its columns that are used, and whether outcomes are among them."""
         recipe = self.recipe
         observed = recipe.columns("observed") if labelled else []
-        others = recipe.columns(*(role for role in COLUMNS if role != "observed"))
+        context = recipe.context_columns
+        others = recipe.columns("scale", *PREDICTIONS) + context
         table = Table(file, observed + others, self.reading)
         if labelled is None and recipe.observed and table.header.matches(recipe.observed):
             observed = [recipe.observed]
@@ -143,5 +159,5 @@ class Calibration:
         if observed and table.position(observed[0]) in map(table.position, predictions):
             raise ValueError(f"{observed[0]!r} cannot be both the outcome and the prediction.")
         table.summed = predictions if recipe.probabilities else observed + predictions
-        table.numeric = table.summed + recipe.columns("scale", "weights", "coordinates", "time")
-        return table, observed + predictions + recipe.columns("scale", *CONTEXTS), bool(observed)
+        table.numeric = table.summed + recipe.columns("scale") + ([] if recipe.group else context)
+        return table, observed + predictions + recipe.columns("scale") + context, bool(observed)

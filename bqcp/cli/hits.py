@@ -10,9 +10,11 @@ import bqcp
 from bqcp.cli.calibration import Calibration
 from bqcp.cli.files import Input
 from bqcp.cli.options import DEFAULT_ALPHA, Reading, gathered
+from bqcp.cli.recipe import Recipe
 from bqcp.cli.tables.cells import spelling
 from bqcp.cli.tables.output import added_column
 from bqcp.cli.tables.table import Batch, Table
+from bqcp.cli.units import read_units
 from bqcp.inputs.arrays import Bools, Floats
 from bqcp.inputs.errors import warn
 from bqcp.inputs.labels import factorize, listed
@@ -26,11 +28,12 @@ class Outcomes:
     unbounded: Bools
     alphas: list[float]
     """The levels that the table says it was predicted at."""
+    units: Any
 
 
 def predicted_outcomes(cal: Input, file: Input, given: dict[str, Any]) -> Outcomes:
     """Under the intervals or sets that the calibration `cal` gives the table's predictions."""
-    calibration = Calibration(cal, given)
+    calibration = Calibration(cal, given, checking=True)
     rows = calibration.read(file, labelled=True)
     predictor, classes = calibration.predictor_for(rows), calibration.classes or None
     predict = predictor.predict_set if classes else predictor.predict_interval
@@ -38,27 +41,30 @@ def predicted_outcomes(cal: Input, file: Input, given: dict[str, Any]) -> Outcom
     with rows.blamed():
         found = predict(rows.X, alpha, given["predict_confidence"], rows.context)
         covered = bqcp.covered(rows.y, found, classes)
-    return Outcomes(covered, found.all(axis=1) if classes else _whole_line(found), [alpha])
+    unbounded = found.all(axis=1) if classes else _whole_line(found)
+    return Outcomes(covered, unbounded, [alpha], rows.units)
 
 
 def recorded_outcomes(file: Input, given: dict[str, Any]) -> Outcomes:
     """Under the intervals or sets that the table holds."""
     observed = given["observed"]
     named = [given["set"]] if given["set"] else list(given["interval"] or ())
+    recipe = gathered(Recipe, given).tidied()
     table = Table(file, [observed, *named], gathered(Reading, given))
     columns, alpha = named or _added_columns(table), added_column(table.header.names, "alpha")
     if len(columns) == 2:  # predict writes decimal points, whatever the table's own notation
         table.numeric, table.summed = [observed, *named], [observed, *columns]
-    batch = table.whole([observed, *columns, *filter(None, [alpha])])
+    batch = table.whole([observed, *columns, *filter(None, [alpha]), *recipe.unit_columns])
+    units = read_units(batch, recipe)
     levels = np.unique(batch.parse([alpha])) if alpha else np.array([])
     alphas = levels.tolist() if ((levels > 0) & (levels < 1)).all() else []
     if len(columns) == 1:
-        return Outcomes(*_in_sets(batch, observed, columns[0]), alphas)
+        return Outcomes(*_in_sets(batch, observed, columns[0]), alphas, units)
     y, intervals = batch.numbers([observed]), batch.numbers(columns, allow_infinite=True)
     if (crossed := intervals[:, 0] > intervals[:, 1]).any():
         fault = f"the lower end exceeds the upper, in {columns[1]!r}. Are the columns swapped?"
         batch.refuse(np.argmax(crossed), columns[0], fault)
-    return Outcomes(bqcp.covered(y, intervals), _whole_line(intervals), alphas)
+    return Outcomes(bqcp.covered(y, intervals), _whole_line(intervals), alphas, units)
 
 
 def _whole_line(intervals: Floats) -> Bools:

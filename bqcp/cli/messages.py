@@ -13,7 +13,11 @@ from bqcp.inputs.errors import CalibrationWarning, InputError
 
 OPTION_NAMES = {"bound": "weight_bound", "random_state": "seed"}
 """The library's arguments whose options have other names."""
-ADVICE = {"metric": "give --metric haversine for km, or --metric euclidean for degrees on a plane"}
+ADVICE = {
+    "metric": "give --metric haversine for km, or --metric euclidean for degrees on a plane",
+    "units": "name the subjects with --units or the times with --time; if the rows are independent "
+    "and only sorted, give --independent",
+}
 """For settings whose suggested value needs a word of explanation."""
 MOST_WARNINGS = 10
 

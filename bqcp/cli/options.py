@@ -183,8 +183,13 @@ _weighting = _section(
     bandwidth=_option("NUMBER", "A fixed bandwidth, in place of --neighbors.", POSITIVE),
     kernel=_option(("bisquare", "gaussian", "exponential"), "The kernel's shape."),
     half_life=_option("SPAN", "Halve weights with age: rows, units of --time, or such as 30days."),
-    time=_option("COLUMN", "With --half-life: each row's time, a number or a date."),
     law=_option(("guarded", "kish", "scaled"), "The posterior under weights.  [default: guarded]"),
+)
+_dependence = _section(
+    "Dependent rows (without these options, the order of the rows is tested)",
+    units=_option("COLUMN", "Each row's subject or site. Only units are independent."),
+    time=_option("COLUMN", "Each row's time, a number or a date. The rows are a series or panel."),
+    independent=_option(bool, "The rows are independent, however they are sorted."),
 )
 READING = {
     "delimiter": _option("CHARACTER", "Between cells, such as tab.  [default: found]", _delimiter),
@@ -213,7 +218,7 @@ def confidence_option(help: str, default: float | None = 0.95) -> Callable[[Func
 
 def calibration_options(function: Function) -> Function:
     """Add the options of a `Recipe` and of `Reading`."""
-    return _predictions(_sets(_weighting(_reading(function))))
+    return _predictions(_sets(_weighting(_dependence(_reading(function)))))
 
 
 def gathered(record: type[Record], options: dict[str, Any]) -> Record:

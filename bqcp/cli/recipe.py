@@ -18,11 +18,11 @@ PREDICTIONS = ("predicted", "quantiles", "probabilities")
 WEIGHTINGS = ("group", "by_class", "weights", "coordinates", "half_life")
 KERNEL_SETTINGS = ("metric", "neighbors", "bandwidth", "kernel")
 CONTEXTS = ("group", "weights", "coordinates", "time")
-COLUMNS = ("observed", "scale", *PREDICTIONS, *CONTEXTS)
+DEPENDENCE = ("units", "independent", "time")
+COLUMNS = ("observed", "scale", *PREDICTIONS, *CONTEXTS, "units")
 REQUIRES = {
     "scale": "predicted",
     "weight_bound": "weights",
-    "time": "half_life",
     "seed": "randomized",
     **dict.fromkeys(("classes", "score", "allow_empty", "by_class", "logits"), "probabilities"),
     **dict.fromkeys(KERNEL_SETTINGS, "coordinates"),
@@ -60,6 +60,8 @@ class Recipe:
     kernel: str | None = None
     half_life: str | None = None
     time: str | None = None
+    units: str | None = None
+    independent: bool | None = None
     law: str | None = None
     logits: bool | None = None
 
@@ -76,6 +78,16 @@ class Recipe:
     def is_dated(self) -> bool:
         """Whether the half-life is a duration, so that times are dates."""
         return isinstance(half_life(self.half_life), timedelta | np.timedelta64)
+
+    @property
+    def context_columns(self) -> list[str]:
+        """What the weighting looks at. Without a half-life, times only order a series."""
+        return self.columns(*(name for name in CONTEXTS if name != "time" or self.half_life))
+
+    @property
+    def unit_columns(self) -> list[str]:
+        """The column that says which rows hang together, if one does."""
+        return [] if self.independent else self.columns("units", "time")[:1]
 
     def given(self, *names: str) -> dict[str, Any]:
         """The options that are set: among `names`, or among all."""
@@ -95,7 +107,8 @@ class Recipe:
             raise click.UsageError(
                 "Name the model's columns with --predicted, --quantiles or --probabilities."
             )
-        for rivals in (PREDICTIONS, WEIGHTINGS, ("neighbors", "bandwidth")):
+        dependence = DEPENDENCE[:2] if self.half_life else DEPENDENCE  # times may be for it alone
+        for rivals in (PREDICTIONS, WEIGHTINGS, ("neighbors", "bandwidth"), dependence):
             if len(given := self.given(*rivals)) > 1:
                 raise click.UsageError(f"Give only one of {' and '.join(map(flag, given))}.")
         for name in self.given(*REQUIRES):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bqcp.cli.dates import read_dates
 from bqcp.cli.probabilities import class_columns, read_probabilities
-from bqcp.cli.recipe import CONTEXTS, Recipe
+from bqcp.cli.recipe import Recipe
 from bqcp.cli.tables.cells import spelling
 from bqcp.cli.tables.table import Batch
 from bqcp.inputs.errors import CalibrationWarning, InputError, collected_warnings, warn
@@ -33,6 +33,8 @@ class Rows:
     context: Any
     columns: dict[str, list[str]]
     """The columns behind the library's arguments."""
+    units: Any = None
+    """Only for rows with outcomes."""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -69,7 +71,7 @@ def read_rows(
         predictions = recipe.columns("predicted", "scale", "quantiles")
         X = batch.numbers(predictions)
         y = batch.numbers(observed)[:, 0] if labelled else None
-    columns = {"y": observed, "context": recipe.columns(*CONTEXTS)}
+    columns = {"y": observed, "context": recipe.context_columns, "times": recipe.columns("time")}
     columns |= {"probabilities": predictions, "predictions": recipe.columns("scale")}
     return Rows(batch, X, y, _context(batch, recipe, groups), columns)
 
@@ -80,13 +82,17 @@ def _context(batch: Batch, recipe: Recipe, groups: list[Labels]) -> Any:
         return keys[0] if len(keys) == 1 else np.column_stack(keys)
     if recipe.time and recipe.is_dated:
         return read_dates(batch, recipe.time)
-    if recipe.time and re.match(r"\s*\d{4}-\d\d-\d\d", first := batch.cell(0, recipe.time)):
+    if (
+        recipe.half_life
+        and recipe.time
+        and re.match(r"\s*\d{4}-\d\d-\d\d", first := batch.cell(0, recipe.time))
+    ):
         fault = f"{first!r} is a date, so --half-life needs a unit, such as 30days."
         batch.refuse(0, recipe.time, fault)
     if recipe.coordinates:
         # The predictor tells longitude from latitude by their names.
         return pd.DataFrame(batch.numbers(recipe.coordinates), columns=recipe.coordinates)
-    columns = recipe.columns("weights", "time")
+    columns = recipe.context_columns
     return batch.numbers(columns) if columns else None
 
 

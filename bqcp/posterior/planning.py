@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,10 @@ LARGEST_PLAN = 10**12
 
 
 def required_calibration_size(
-    alpha: float = 0.1, confidence: float | None = None, tolerance: float | None = None
+    alpha: float = 0.1,
+    confidence: float | None = None,
+    tolerance: float | None = None,
+    design_effect: float = 1.0,
 ) -> int:
     """The fewest calibration points that support a promise.
 
@@ -30,12 +34,23 @@ def required_calibration_size(
     ``1 - alpha - tolerance`` with probability `confidence`. Ranks move in steps, so some smaller
     sizes may keep that promise too; every size from the one returned keeps it.
 
+    For dependent rows, `design_effect` of them count as one wherever there is a `confidence`. Take
+    it from `Posterior.design_effect` on a pilot sample.
+
     >>> required_calibration_size(0.1), required_calibration_size(0.1, confidence=0.95)
     (9, 29)
     >>> required_calibration_size(0.1, confidence=0.95, tolerance=0.02)
     650
+    >>> required_calibration_size(0.1, confidence=0.95, tolerance=0.02, design_effect=4)
+    2600
     """
     alpha, confidence = as_fraction(alpha, "alpha"), as_confidence(confidence)
+    if not isinstance(design_effect, Real) or not 1 <= float(design_effect) <= LARGEST_PLAN:
+        raise InputError(
+            f"design_effect must be a number from 1, not {design_effect!r}.",
+            "It is how many rows count as one.",
+            field="design_effect",
+        )
     if confidence is None:
         if tolerance is not None:
             raise InputError(
@@ -45,10 +60,11 @@ def required_calibration_size(
             )
         return math.ceil(1 / Fraction(decimal(alpha))) - 1
     if tolerance is None:
-        size = max(1, math.ceil(math.log1p(-confidence) / math.log1p(-alpha)))
-        one_fewer = np.asarray(-math.expm1((size - 1) * math.log1p(-alpha)))
-        return size - bool(is_confident(one_fewer, confidence))
-    return _size_for_margin(alpha, confidence, as_fraction(tolerance, "tolerance", 1 - alpha))
+        per_row = math.log1p(-alpha) / design_effect
+        size = max(1, math.ceil(math.log1p(-confidence) / per_row))
+        return size - bool(is_confident(np.asarray(-math.expm1((size - 1) * per_row)), confidence))
+    size = _size_for_margin(alpha, confidence, as_fraction(tolerance, "tolerance", 1 - alpha))
+    return math.ceil(size * Fraction(decimal(design_effect)))
 
 
 def _size_for_margin(alpha: float, confidence: float, tolerance: float) -> int:

@@ -13,6 +13,7 @@ from bqcp.cli.messages import flag
 EXIT_CODES = {"pass": 0, "fail": 3, "undecided": 4}
 """Bad input is 1, and a usage error 2."""
 FOR_ONE_TABLE = {"observed", "interval", "set", "alpha", *options.READING}
+FOR_ONE_TABLE |= {"units", "time", "independent"}
 ALLOWANCE = 1.2
 """By default, misses may be this many times alpha."""
 
@@ -54,7 +55,8 @@ def check(
     """Decide whether coverage on the labelled TABLE is at least --minimum.
 
     TABLE has outcomes and the intervals or sets from bqcp predict. With a calibration CAL, it has
-    outcomes and the model's predictions. The verdict holds for one look at independent rows.
+    outcomes and the model's predictions. The verdict holds for one look. It allows for the
+    --units or --time of TABLE's rows.
 
     \b
     Exit codes: 0 pass, 3 fail, 4 undecided; 1 bad input, 2 usage error.
@@ -73,7 +75,7 @@ def check(
         else predicted_outcomes(files[0], files[1], given)
     )
     minimum = minimum or _default_minimum([given["alpha"]] if given["alpha"] else outcomes.alphas)
-    gate = bqcp.coverage_gate(outcomes.covered, minimum, confidence)
+    gate = bqcp.coverage_gate(outcomes.covered, minimum, confidence, units=outcomes.units)
     verdict, text, unbounded = gate.verdict, str(gate), int(outcomes.unbounded.sum())
     if unbounded == gate.n:
         verdict = "undecided"
@@ -101,6 +103,10 @@ def _default_minimum(alphas: list[float]) -> float:
 def _check_usage(files: int, given: set[str]) -> None:
     if files > 2:
         raise click.UsageError("Give one table, or a calibration and a table.")
+    if {"units", "independent"} <= given:
+        raise click.UsageError("Give only one of --units and --independent.")
+    if files == 1 and "time" in given and (other := given & {"units", "independent"}):
+        raise click.UsageError(f"Give only one of {flag(min(other))} and --time.")
     if files == 2:
         if unused := given & {"interval", "set"}:
             raise click.UsageError(f"{flag(min(unused))} is for a table without CAL.")

@@ -1,5 +1,7 @@
 """``bqcp plan``."""
 
+from functools import partial
+
 import click
 
 import bqcp
@@ -19,13 +21,22 @@ MARGINS = (0.5, 0.2, 0.1, 0.05)
     multiple=True,
     help="How far below 1 - alpha coverage may fall. May be repeated.  [default: a range]",
 )
-def plan(alpha: float, confidence: float, tolerances: tuple[float, ...]) -> None:
+@click.option(
+    "--design-effect",
+    type=click.FloatRange(1),
+    metavar="NUMBER",
+    default=1.0,
+    help="How many dependent rows count as one, as bqcp report says of a table.  [default: 1]",
+)
+def plan(
+    alpha: float, confidence: float, tolerances: tuple[float, ...], design_effect: float
+) -> None:
     """Print the calibration rows needed for a finite threshold, and for coverage near its target.
 
     \b
       bqcp plan --alpha 0.05 --confidence 0.9 --tolerance 0.01
     """
-    size = bqcp.required_calibration_size
+    size = partial(bqcp.required_calibration_size, design_effect=design_effect)
     target, sure = _percent(1 - alpha), f"with probability {_percent(confidence)}"
     promises = [
         (size(alpha), f"a finite threshold that covers {target} on average"),
@@ -39,7 +50,10 @@ def plan(alpha: float, confidence: float, tolerances: tuple[float, ...]) -> None
     click.echo(f"{'rows':>{width}}  promise")
     for rows, promise in promises:
         click.echo(f"{rows:>{width},}  {promise}")
-    click.echo("\nThe rows must be exchangeable with future ones. Each group needs this many.")
+    assumed = "The rows must be exchangeable with future ones."
+    if design_effect > 1:
+        assumed = f"{design_effect:g} rows count as one, so these figures are approximate."
+    click.echo(f"\n{assumed} Each group needs this many.")
 
 
 def _percent(share: float) -> str:
