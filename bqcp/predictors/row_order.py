@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_vector
 from bqcp.inputs.columns import take_rows
 from bqcp.posterior.dependence.row_order import WINDOW
-from bqcp.posterior.dependence.sorting import is_grouped, is_sorted
+from bqcp.posterior.dependence.sorting import column_is_sorted, is_grouped
 
 if TYPE_CHECKING:
     from bqcp.predictors.base import Predictor
@@ -47,7 +47,7 @@ def simply_sorted(
         columns.append(lambda rows: table(rows).max(axis=1))
     elif (point := predictor.point_predictions(first)) is not None and point.ndim == 1:
         columns += [points, partial(_outcomes, y), lambda rows: _outcomes(y, rows) - points(rows)]
-    return any(is_sorted(column, size, groups) for column in columns)
+    return any(column_is_sorted(column, size, groups) for column in columns)
 
 
 def _outcomes(y: Any, rows: slice) -> Floats:
@@ -55,5 +55,7 @@ def _outcomes(y: Any, rows: slice) -> Floats:
 
 
 def _some(y: Any, rows: slice) -> Any:
+    if isinstance(y, np.ndarray):
+        return y[rows]
     chosen = np.arange(*rows.indices(len(y)))
     return y if len(chosen) == len(y) else take_rows(y, chosen)

@@ -73,7 +73,8 @@ def classifier(**settings):
 def test_options_give_what_the_library_gives(run, predict, tables, options, predictor, X, context):
     cal, new = tables
     y = "label" if X is P else "y"
-    predictor.calibrate(cal[X].to_numpy(), cal[y], context and cal[context])
+    units = bqcp.Serial(cal[context]) if "--time" in options else None
+    predictor.calibrate(cal[X].to_numpy(), cal[y], context and cal[context], units)
     expected = predictor.numbered(new.index).predict_frame(
         new[X].to_numpy(), 0.2, 0.8, context and new[context]
     )

@@ -47,7 +47,7 @@ class StatedUnits(Stored):
         if self.basis == "independent":
             return []
         if self.basis == "row order":
-            ordered = is_sorted(values[0].__getitem__, values.shape[1], groups)
+            ordered = is_sorted(values[0], groups)
             series = None if ordered else detect(values[0], groups, self.signs)
             return [] if series is None else [series]
         size = values.shape[1]

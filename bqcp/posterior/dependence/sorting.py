@@ -15,7 +15,12 @@ Column = Callable[[slice], NDArray[Any]]
 """Gives some rows of a column, or of several side by side."""
 
 
-def is_sorted(column: Column, size: int, groups: Ints | None = None) -> bool:
+def is_sorted(values: NDArray[Any], groups: Ints | None = None) -> bool:
+    """`column_is_sorted`, for values that are at hand."""
+    return column_is_sorted(values.__getitem__, len(values), groups)
+
+
+def column_is_sorted(column: Column, size: int, groups: Ints | None = None) -> bool:
     """Whether a column rises or falls throughout, or within each run of equal `groups`.
 
     A constant does neither.
