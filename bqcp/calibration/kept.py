@@ -32,6 +32,8 @@ class KeptRows(Stored):
     every_class: Ints | None = None
     """The true class of all the table's rows, because a sample would miss the rare ones."""
     features: Any = None
+    origin: tuple[Ints, int] | None = None
+    """After `subset`: where the sample's rows stood in the user's table, and its length."""
 
     def subset(self, rows: Ints, total: int) -> Self:
         """What is kept of these `rows` of the table, which has `total`."""
@@ -45,7 +47,9 @@ class KeptRows(Stored):
             if (values := getattr(self, name)) is not None
         }
         every_class = None if self.every_class is None else self.every_class[rows]
-        return replace(self, rows=among, every_class=every_class, **parts)
+        places, length = self.origin or (self.rows, total)
+        origin = places[position[rows[among]]], length
+        return replace(self, rows=among, every_class=every_class, origin=origin, **parts)
 
     def state(self) -> dict[str, Any]:
         return vars(self) | {"features": None}

@@ -24,14 +24,18 @@ PREFIXES = Both("", "confident_")
 
 @dataclass(frozen=True)
 class AtOnce:
-    """What holds in all groups together. Their rows are disjoint, so their laws are independent."""
+    """What holds in all groups together.
+
+    Their rows are disjoint, so their laws are independent unless they share units or times. Their
+    chances of failing are then added up.
+    """
 
     bound: float
     """Under the mean rule, this holds in every group with the report's confidence."""
     probability_of_target: float
     """That the confidence rule meets the target in every group."""
     confidence_needed: float
-    """Šidák's confidence for each group, at which all meet it with the report's confidence."""
+    """The confidence for each group, at which all meet it with the report's confidence."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,8 @@ def by_group(batch: BasePosterior, levels: Levels, unit: Unit = "group") -> Brea
         raise InputError("This is one posterior, not a batch with one for each group.")
     columns, labels = batch_columns(batch, levels), batch.labels or range(batch.shape[0])
     columns.insert(0, "label", pd.Series(list(labels), dtype=object))
-    del columns["n_eff"]
+    if batch.units is None:
+        del columns["n_eff"]
     gaps = (batch.weighted.tails.total + batch.weighted.test_weight) / batch.weighted.kish.unit
     columns.insert(1, "n", np.rint(gaps - 1).astype(np.intp))
     at_once = _at_once(batch, levels, columns)
@@ -99,7 +104,8 @@ def _at_once(batch: BasePosterior, levels: Levels, table: pd.DataFrame) -> AtOnc
 
     def all_hold(rule: tuple[Floats, Any], bound: float) -> float:
         # An infinite threshold misses nothing.
-        return float(np.prod(quantity.probability_within(rule[1], bound), where=rule[0] < np.inf))
+        each = quantity.probability_within(rule[1], bound)[rule[0] < np.inf]
+        return float(each.prod() if batch.units is None else max(1 - (1 - each).sum(), 0))
 
     # All together are no better than the weakest alone.
     bounds = table["bound"][table["threshold"] < np.inf].to_numpy()
@@ -110,4 +116,7 @@ def _at_once(batch: BasePosterior, levels: Levels, table: pd.DataFrame) -> AtOnc
     if all_hold(usual, bound) < levels.confidence:
         bound = brentq(lambda at: all_hold(usual, at) - levels.confidence, bound, worst)
     probability = all_hold(confident, quantity.target(levels.alpha))
-    return AtOnce(float(bound), probability, levels.confidence ** (1 / len(table)))
+    needed = levels.confidence ** (1 / len(table))
+    if batch.units is not None:
+        needed = 1 - (1 - levels.confidence) / len(table)
+    return AtOnce(float(bound), probability, needed)

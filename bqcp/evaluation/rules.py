@@ -36,6 +36,7 @@ class Ties:
     mean: float
     std: float
     bound: float
+    """From the band, which holds at every threshold and so at one that the rows chose."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def rule_of(posterior: BasePosterior, levels: Levels, confidence: float | None) 
         counted = posterior.law_at(threshold, levels.alpha)
         if lifted_by_ties(law, counted):
             tied = rows_covered - int(np.searchsorted(scores, threshold))
-            bound = counted.ppf(1 - levels.confidence)
+            coverage: Any = posterior
+            bound = coverage.band(levels.confidence, "lower").at(threshold)[0]
             ties = Ties(tied, float(counted.mean()), float(counted.std()), float(bound))
     lower, upper = law.hdi(levels.confidence).tolist()
     return Rule(

@@ -342,15 +342,25 @@ class Predictor(Estimator, Stored, ABC):
         context: Any = None,
         *,
         margin: float | None = None,
+        units: Any = None,
+        slices: Any = None,
+        calibration_slices: Any = None,
     ) -> "Report":
         """What this calibration set supports, to print, show or save.
 
         Test rows `X` give the price of confidence in width or set size and, with `y`, realized
         coverage or risk. `margin` asks how many points would keep that so close to its target.
+        `units` is as for `calibrate`, but for the test rows.
+
+        The weakest slices are sought among the features in X, if there is a model. `slices` may
+        name some of those, or be a table of other columns with a row for each test row.
+        `calibration_slices` is the same table for the calibration rows.
         """
         from bqcp.reporting.report import report_on_predictor
 
-        return report_on_predictor(self, X, y, alpha, confidence, context, margin)
+        rows = {"X": X, "y": y, "context": context, "units": units}
+        features = {"slices": slices, "calibration_slices": calibration_slices}
+        return report_on_predictor(self, alpha, confidence, margin, **rows, **features)
 
     def save(self, path: "str | PathLike[str]") -> None:
         """Write the calibration, without the model or any other code, for `bqcp.load`."""

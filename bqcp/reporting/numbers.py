@@ -46,8 +46,8 @@ def level(share: float) -> str:
 
 
 def probability(value: float) -> str:
-    """Rounded down."""
-    return _rounded(100 * value, 1, ROUND_FLOOR) + "%"
+    """Rounded down, and never to certainty."""
+    return _rounded(100 * min(value, 0.999), 1, ROUND_FLOOR) + "%"
 
 
 def needed_confidence(value: float) -> str:
@@ -62,6 +62,10 @@ def threshold(value: float) -> str:
     rounded = float(Context(5, ROUND_CEILING).create_decimal(repr(float(value))))
     # Class scores crowd below 1, where rounding up would admit every label.
     return repr(float(value)) if value < rounded == 1 else f"{rounded:.12g}"
+
+
+def rounded_down(value: float, digits: int = 3) -> str:
+    return f"{float(Context(digits, ROUND_FLOOR).create_decimal(decimal(value))):g}"
 
 
 def amount(value: float, digits: int = 4) -> str:

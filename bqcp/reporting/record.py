@@ -18,6 +18,8 @@ FORMAT = 1
 def as_record(found: Findings) -> dict[str, Any]:
     record = {
         "format": FORMAT,
+        "verdict": found.verdict,
+        "reasons": found.reasons,
         "statement": headline(found),
         "kind": found.kind,
         "quantity": found.quantity,
@@ -30,7 +32,12 @@ def as_record(found: Findings) -> dict[str, Any]:
         "price": found.sizes,
         "plan": found.plan,
         "held_out": found.held_out,
-        "warnings": found.warnings,
+        "warnings": [*found.reasons, *found.notices],
+        "about": found.about,
+        "checks": found.checks,
+        "parts": {one.way: {"rows": one.rows, "entries": one.entries} for one in found.parts},
+        "dependence": found.dependence,
+        "sensitivity": found.sensitivity,
         "audit": {"settings": found.settings, "versions": versions(), "sha256": found.sha256},
     }
     return {name: _plain(value) for name, value in record.items()} | _breakdown(found)

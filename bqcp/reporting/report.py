@@ -1,12 +1,15 @@
 """What a calibration set supports, in the form that its reader needs."""
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bqcp.inputs.errors import InputError
+from bqcp.reporting.checks.check import Verdict
 from bqcp.reporting.findings.gather import of_posterior, of_predictor
+from bqcp.reporting.findings.given import Given
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.record import as_json, as_record
 from bqcp.reporting.sections.statement import headline
@@ -17,15 +20,16 @@ from bqcp.storage.files import replacing
 class Report:
     """The result of ``predictor.report()`` or ``posterior.report()``.
 
-    Print it, show it in a notebook, or `save` it. It holds summaries and the labels of groups, and
-    no form of it lists rows of data.
+    Print it, show it in a notebook, or `save` it. It holds summaries and the names of groups,
+    classes and slices, and no form of it lists rows of data.
 
     >>> from bqcp import Posterior
     >>> report = Posterior(range(1, 201)).report(alpha=0.1, confidence=0.95)
-    >>> print(report)
+    >>> report.verdict
+    'supported'
+    >>> print(report.statement)
     Coverage is 90.0% on average, and at least 86.3% with probability 95%; for 90% with
     probability 95%, use the threshold 188 (confidence=0.95), which is up from 181.
-    ...
     >>> report.to_dict()["confidence_rule"]["threshold"]
     188.0
     """
@@ -34,9 +38,29 @@ class Report:
         self._findings = findings
 
     @property
+    def verdict(self) -> Verdict:
+        """ "contradicted" if the test rows disagree with the statement, "doubtful" if any other
+        check fails, and otherwise "supported"."""
+        return self._findings.verdict
+
+    @property
+    def reasons(self) -> list[str]:
+        """A sentence for each check that failed, with its remedy."""
+        return self._findings.reasons
+
+    @property
     def statement(self) -> str:
-        """The opening sentence."""
+        """What the calibration set promises, in one sentence."""
         return headline(self._findings)
+
+    def titled(
+        self, title: str | None = None, *, model: str | None = None, sources: Any = None
+    ) -> "Report":
+        """A copy with this title, this name for the model and these names of source files."""
+        names = [sources] if isinstance(sources, str | os.PathLike) else sources
+        given = {"title": title, "model": model, "sources": names and tuple(map(str, names))}
+        changes: dict[str, Any] = {name: one for name, one in given.items() if one}
+        return Report(replace(self._findings, about=replace(self._findings.about, **changes)))
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, unrounded, in Python's own types."""
@@ -50,7 +74,7 @@ class Report:
         """One page that holds its own style and pictures, runs no script and fetches nothing."""
         from bqcp.reporting.page import as_page
 
-        return as_page(self._article)
+        return as_page(self._article, self._findings.about.title)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the form that the extension names, .html, .json or .txt: all of it or nothing."""
@@ -83,6 +107,6 @@ def report_on_posterior(posterior: Any, alpha: Any, confidence: Any, margin: Any
 
 
 def report_on_predictor(
-    predictor: Any, X: Any, y: Any, alpha: Any, confidence: Any, context: Any, margin: Any
+    predictor: Any, alpha: Any, confidence: Any, margin: Any, **given: Any
 ) -> Report:
-    return Report(of_predictor(predictor, X, y, alpha, confidence, context, margin))
+    return Report(of_predictor(predictor, Given(**given), alpha, confidence, margin))

@@ -3,9 +3,11 @@
 import textwrap
 import unicodedata
 
+from bqcp.inputs.text import printable
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.sections.blocks import Alert, Block, Points, Table
+from bqcp.reporting.sections.blocks import Alert, Block, Table
 from bqcp.reporting.sections.body import sections
+from bqcp.reporting.sections.opening import facts, verdict_in_words
 from bqcp.reporting.sections.statement import caveats, headline
 
 WIDTH = 88
@@ -13,7 +15,12 @@ MOST_ROWS = 10
 
 
 def as_text(found: Findings) -> str:
-    parts = list(map(_block, [headline(found), *caveats(found)]))
+    title = printable(found.about.title)
+    verdict = _filled(f"Verdict: {found.verdict}. {verdict_in_words(found)}")
+    reasons = [_filled(reason, "! ") for reason in found.reasons]
+    opening = [headline(found), *caveats(found), Table([], facts(found), prose=True)]
+    parts = [f"{title}\n{'=' * _cells(title)}", "\n".join([verdict, *reasons])]
+    parts += map(_block, opening)
     for section in sections(found, MOST_ROWS):
         body = "\n\n".join(map(_block, section.blocks))
         parts.append(f"{section.title}\n{'-' * len(section.title)}\n{body}")
@@ -24,13 +31,11 @@ def _block(block: Block) -> str:
     match block:
         case Alert(text):
             return _filled(text, "! ")
-        case Points(items):
-            return "\n".join(_filled(item, "- ") for item in items)
         case Table(rows=rows, prose=True):
             width = max(len(name) for name, _ in rows) + 2
             return "\n".join(_filled(text, name.ljust(width)) for name, text in rows)
-        case Table(header, rows):
-            return _aligned([header, *rows])
+        case Table(header, rows, marked=marked):
+            return _aligned([header, *rows], {row + 1 for row in marked})
         case _:
             return _filled(block)
 
@@ -46,12 +51,13 @@ def _filled(text: str, lead: str = "") -> str:
     )
 
 
-def _aligned(rows: list[list[str]]) -> str:
+def _aligned(rows: list[list[str]], marked: set[int]) -> str:
     """Names to the left, figures to the right."""
     first, *widths = (max(map(_cells, column)) for column in zip(*rows, strict=True))
     return "\n".join(
-        "  ".join(["", name + " " * (first - _cells(name)), *map(str.rjust, figures, widths)])
-        for name, *figures in rows
+        ("! " if at in marked else "  ")
+        + "  ".join([name + " " * (first - _cells(name)), *map(str.rjust, figures, widths)])
+        for at, (name, *figures) in enumerate(rows)
     )
 
 

@@ -19,8 +19,8 @@ class ByClass(Weighting):
 
     averages_over = "its class"
     assumes = (
-        "Within each class, new rows come from the same distribution as its calibration rows, "
-        "independently. The classes' shares may change."
+        "Within each class, new rows come from the same distribution as its calibration rows. "
+        "The classes' shares may change."
     )
     entries = "class"
     by_label = True

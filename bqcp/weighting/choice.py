@@ -45,7 +45,7 @@ class OwnWeighting(Weighting):
 @dataclass(frozen=True)
 class Unweighted(Weighting):
     averages_over = "all rows"
-    assumes = "New rows come from the same distribution as the calibration rows, independently."
+    assumes = "New rows come from the same distribution as the calibration rows."
     entries = "all"
 
     def read(self, context: Any, X: Any) -> None:

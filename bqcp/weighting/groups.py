@@ -28,8 +28,8 @@ class Groups(Weighting):
 
     averages_over = "its group"
     assumes = (
-        "Within each group, new rows come from the same distribution as its calibration rows, "
-        "independently. The groups' shares may change."
+        "Within each group, new rows come from the same distribution as its calibration rows. "
+        "The groups' shares may change."
     )
     entries = "group"
 

@@ -111,13 +111,11 @@ def test_labels_stay_text_in_every_form(reports, hostile):
     report = reports["groups"]
     page = Page(report.to_html())
     assert not page.tags & {"script", "b"}
-    drawn = [text for picture in page.pictures for text in picture.itertext()]
     written = [entry["label"] for entry in json.loads(report.to_json())["breakdown"]["entries"]]
     for label in [*hostile, "東京"]:
         assert label in page.texts
         assert label in written
         assert f"  {label} " in str(report)
-        assert label in drawn or len(label) > 21
 
 
 def test_a_label_cannot_command_the_terminal():

@@ -30,6 +30,11 @@ def settings(source: Any) -> dict[str, str]:
     return {"type": type(source).__name__} | named
 
 
+def model_name(model: Any) -> str | None:
+    """For a scikit-learn pipeline, that of its last step."""
+    return None if model is None else _named(getattr(model, "steps", [(None, model)])[-1][1])
+
+
 def digest(arrays: Iterable[Any]) -> str:
     """SHA-256 of the arrays' shapes and values, whatever container or number type held them."""
     hashed = hashlib.sha256()

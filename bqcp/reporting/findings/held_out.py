@@ -8,6 +8,7 @@ import numpy as np
 from bqcp.evaluation.breakdown import PREFIXES, Breakdown
 from bqcp.evaluation.rules import Both, Rule
 from bqcp.inputs.labels import encode
+from bqcp.reporting.checks.counting import Rows
 from bqcp.reporting.findings.focus import Focus
 from bqcp.reporting.findings.predictive import (
     Laws,
@@ -26,21 +27,34 @@ class HeldOut:
     """The groups whose test rows contradict their own law."""
     reused: bool
     """Whether these are the calibration rows."""
+    design_effect: float
+    """How many of them count as one independent row."""
 
 
 def checked(
-    focus: Focus, rules: Both[Rule], outcomes: list[Any], groups: Any, reused: bool
+    focus: Focus,
+    rules: Both[Rule],
+    outcomes: list[Any],
+    counted: Rows,
+    groups: Any,
+    reused: bool,
+    worth: float,
 ) -> tuple[HeldOut, Focus]:
-    """The check of each rule's hits or losses, and `focus` with each group's own result."""
+    """The check of each rule's hits or losses, and `focus` with each group's own result.
+
+    The calibration table is `worth` so many independent rows.
+    """
     breakdown, rows, failing = focus.breakdown, len(outcomes[0]), list[Any]()
     posterior = focus.posteriors.mean_rule
     loss_bound = None if posterior.quantity.higher_is_safer else posterior.bound
     if breakdown is None:
         laws = [Laws.one(rows, law.mean, law.std) for law in (one.ties or one for one in rules)]
     elif breakdown.at_once is None:
-        laws = [_over_places(focus, prefix, rows, loss_bound) for prefix in PREFIXES]
+        laws = [_over_places(focus, prefix, rows, worth, loss_bound) for prefix in PREFIXES]
     else:
-        breakdown, laws, failing = _in_groups(breakdown, groups, outcomes[0], loss_bound)
+        breakdown, laws, failing = _in_groups(breakdown, groups, outcomes[0], counted, loss_bound)
+    effects = [counted.effect(values) for values in outcomes]
+    laws = [law._replace(effects=effect) for law, effect in zip(laws, effects, strict=True)]
     results = [
         realized_coverage(values, law)
         if loss_bound is None
@@ -49,41 +63,45 @@ def checked(
     ]
     if rules.mean_rule.kind == "approximate":
         results = [_one_sided(result, loss_bound) for result in results]
-    return HeldOut(rows, Both(*results), failing, reused), replace(focus, breakdown=breakdown)
+    held_out = HeldOut(rows, Both(*results), failing, reused, effects[0])
+    return held_out, replace(focus, breakdown=breakdown)
 
 
 def _one_sided(result: Realized, loss_bound: float | None) -> Realized:
-    """A weighted law counts the new row's own weight as a miss, so it limits only the bad side."""
+    """An approximate law errs on the safe side, so it limits only the other."""
     lower, upper = result.range
     verdict = "as predicted" if result.verdict == "better" else result.verdict
     ends = (lower, 1.0) if loss_bound is None else (0.0, upper)
     return replace(result, range=ends, verdict=verdict)
 
 
-def _over_places(focus: Focus, prefix: str, rows: int, loss_bound: float | None) -> Laws:
+def _over_places(
+    focus: Focus, prefix: str, rows: int, worth: float, loss_bound: float | None
+) -> Laws:
     """Neighbourhoods overlap. Their average rests on all n rows, and varies as one law of n."""
     assert focus.breakdown is not None
     mean, bound = _expected(focus.breakdown, prefix, loss_bound)[0].mean(), loss_bound or 1
-    return Laws.one(rows, mean, np.sqrt(mean * (bound - mean) / (focus.n + 2)))
+    return Laws.one(rows, mean, np.sqrt(mean * (bound - mean) / (worth + 2)))
 
 
 def _in_groups(
-    breakdown: Breakdown, groups: Any, outcomes: Any, loss_bound: float | None
+    breakdown: Breakdown, groups: Any, outcomes: Any, counted: Rows, loss_bound: float | None
 ) -> tuple[Breakdown, list[Laws], list[Any]]:
     labels = breakdown.table["label"].tolist()
     # Groups that calibration never saw come last, and are covered for certain.
     codes = encode(groups, {label: code for code, label in enumerate(labels)}, "context")
     codes[codes < 0] = len(labels)
     counts, totals = (np.bincount(codes, one, len(labels) + 1) for one in (None, outcomes))
+    effects = counted.effects(outcomes, codes, counts)
     laws = [
-        Laws(counts, np.append(means, loss_bound is None), np.append(stds, 0))
+        Laws(counts, np.append(means, loss_bound is None), np.append(stds, 0), effects)
         for means, stds in (_expected(breakdown, prefix, loss_bound) for prefix in PREFIXES)
     ]
     if loss_bound is None:
         failing = failing_groups(totals, laws[0])
     else:
         # No loss of a given mean varies more than one that is either 0 or its bound.
-        spared = Laws(counts, 1 - laws[0].means / loss_bound, laws[0].stds / loss_bound)
+        spared = Laws(counts, 1 - laws[0].means / loss_bound, laws[0].stds / loss_bound, effects)
         failing = failing_groups(np.ceil(counts - totals / loss_bound), spared)
     means = np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
     table = breakdown.table.assign(n_test=counts[:-1], realized=means[:-1])

@@ -14,6 +14,7 @@ from bqcp.reporting.findings.audit import digest
 from bqcp.weighting.base import Context
 
 ENDS = ("lower", "upper")
+BAND_STEPS = 40
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Predictions:
     measure: str
     sizes: NDArray[Any] | None
     outcomes: NDArray[Any] | None
+    band: Floats | None
+    """For intervals, (3, steps): rising predictions, and the median ends of those around each."""
     sha256: str
     """Of the predictions and y. X itself can be anything, so it has no one form to hash."""
 
@@ -41,18 +44,32 @@ def predictions_on(
             measure, sizes = f"{bounded_side} bound", predictor.columns(outputs, sets)[bounded_side]
         packed = np.packbits(sets) if sets.dtype == bool else sets
         known = y if np.ndim(y) == 1 else outcomes
-        return Predictions(measure, sizes, outcomes, digest([packed, known]))
+        band = None if confidence else _band(predictor, outputs, sets)
+        return Predictions(measure, sizes, outcomes, band, digest([packed, known]))
 
     bounded_side = _bounded_side(predictor, outputs)
     return Both(*map(under, levels.rules))
 
 
-def interval_ends(predictor: Predictor, outputs: NDArray[Any], sets: NDArray[Any]) -> Floats | None:
-    """The lower and the upper ends, (2, m), if the sets are intervals around a number."""
-    if predictor.point_predictions(outputs) is None:
+def _band(predictor: Predictor, outputs: NDArray[Any], sets: NDArray[Any]) -> Floats | None:
+    if predictor.point_predictions(outputs[:1]) is None:
         return None
+    rows = sample_of(len(outputs), 100 * BAND_STEPS)
+    points = np.asarray(predictor.point_predictions(outputs[rows]))
+    if points.ndim > 1 or (ends := _interval_ends(predictor, outputs[rows], sets[rows])) is None:
+        return None
+    columns = np.vstack([points, ends])[:, np.argsort(points)]
+    steps = np.array_split(columns, min(BAND_STEPS, len(rows)), axis=1)
+    return np.transpose([np.quantile(one, 0.5, axis=1, method="lower") for one in steps])
+
+
+def _interval_ends(
+    predictor: Predictor, outputs: NDArray[Any], sets: NDArray[Any]
+) -> Floats | None:
+    """The lower and the upper ends, (2, m), if the sets are intervals."""
     columns = predictor.columns(outputs, sets)
-    return np.array([columns[end] for end in ENDS]) if set(ENDS) <= set(columns) else None
+    is_interval = all(end in columns and columns[end].ndim == 1 for end in ENDS)
+    return np.array([columns[end] for end in ENDS]) if is_interval else None
 
 
 def _bounded_side(predictor: Predictor, outputs: NDArray[Any]) -> str | None:
@@ -61,7 +78,7 @@ def _bounded_side(predictor: Predictor, outputs: NDArray[Any]) -> str | None:
     if predictor.point_predictions(some) is None or not np.isfinite(scores).any():
         return None
     sets = predictor.sets(some, scores[np.isfinite(scores)].max(keepdims=True))
-    if (ends := interval_ends(predictor, some, sets)) is None:
+    if (ends := _interval_ends(predictor, some, sets)) is None:
         return None
     bounded = np.isfinite(ends).any(axis=1)
     return ENDS[bounded.argmax()] if bounded.sum() == 1 else None

@@ -26,15 +26,18 @@ class Laws(NamedTuple):
     counts: Ints
     means: Floats
     stds: Floats
+    effects: Any = 1.0
+    """How many of the test rows count as one, in all or under each law."""
 
     @classmethod
-    def one(cls, count: int, mean: float, std: float) -> Self:
-        return cls(np.array([count]), np.array([mean]), np.array([std]))
+    def one(cls, count: int, mean: float, std: float, effect: float = 1.0) -> Self:
+        return cls(np.array([count]), np.array([mean]), np.array([std]), effect)
 
     def variances(self) -> Floats:
         """Of the number of rows covered under each law."""
-        counts, means, stds = self
-        return np.asarray(counts * (means * (1 - means) + (counts - 1) * stds**2))
+        counts, means, stds, effects = self
+        effects = np.minimum(effects, counts)
+        return np.asarray(counts * (effects * means * (1 - means) + (counts - effects) * stds**2))
 
     def predictive(self) -> PredictiveLaw:
         """The Beta-binomial with the mean and variance of the share covered in all.
@@ -75,7 +78,7 @@ def realized_risk(losses: Floats, laws: Laws, bound: float) -> Realized:
     """A normal approximation. The losses' variance is their own, with one at each extreme added."""
     shares, value = laws.counts / len(losses), float(losses.mean())
     mean, noise = float(shares @ laws.means), np.append(losses, [0, bound]).var() / len(losses)
-    spread = np.sqrt(shares**2 @ laws.stds**2 + noise)
+    spread = np.sqrt(shares**2 @ laws.stds**2 + noise * laws.effects)
     lower, upper = (mean + special.ndtri(TAILS) * spread).clip(0, bound).tolist()
     p_worse = float(special.ndtr((mean - value) / spread))
     verdict = _verdict(p_worse, worse=value > upper, better=value < lower)

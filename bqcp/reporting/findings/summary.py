@@ -1,14 +1,21 @@
 """Everything that a report states."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from bqcp.evaluation.rules import Both, Levels, Rule
 from bqcp.posterior.distributions.coverage import Kind
+from bqcp.reporting.checks.check import Check, Verdict, failures, verdict_of
+from bqcp.reporting.checks.parts import Parts
+from bqcp.reporting.findings.about import About
+from bqcp.reporting.findings.dependence import Dependence
 from bqcp.reporting.findings.focus import Focus
 from bqcp.reporting.findings.held_out import HeldOut
+from bqcp.reporting.findings.marks import Dots, Stacks
 from bqcp.reporting.findings.plan import Plan
 from bqcp.reporting.findings.predictions import Predictions
+from bqcp.reporting.findings.sensitivity import Sensitivity
 from bqcp.reporting.findings.set_sizes import MeanSizes
 from bqcp.reporting.numbers import Scale
 
@@ -28,9 +35,33 @@ class Findings:
     focus: Focus
     settings: dict[str, str]
     sha256: dict[str, str]
+    about: About
+    dependence: Dependence | None
+    sensitivity: Sensitivity | None
+    checks: list[Check]
+    parts: Sequence[Parts] = ()
+    outcomes: Dots | None = None
+    """Each outcome against its prediction."""
+    sets: Stacks | None = None
+    misses: Dots | None = None
+    """Where the test rows lie on a map."""
     held_out: HeldOut | None = None
     predictions: Both[Predictions] | None = None
-    warnings: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    """The warnings that predicting would give."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.checks)
+
+    @property
+    def reasons(self) -> list[str]:
+        """For the verdict, the gravest first."""
+        return [check.detail for check in failures(self.checks)]
+
+    @property
+    def weighted(self) -> bool:
+        return not self.focus.posteriors.mean_rule.weighted.equal
 
     @property
     def kind(self) -> Kind:

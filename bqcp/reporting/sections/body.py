@@ -9,19 +9,23 @@ from bqcp.reporting.findings.audit import versions
 from bqcp.reporting.findings.predictive import RANGE
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.numbers import amount, counted, level
+from bqcp.reporting.sections.assumptions import assumptions_section
 from bqcp.reporting.sections.blocks import Block, Section, Table
 from bqcp.reporting.sections.breakdown import breakdown_section
-from bqcp.reporting.sections.statement import assumptions, focus_name
+from bqcp.reporting.sections.parts import parts_section
+from bqcp.reporting.sections.statement import focus_name
 
 
 def sections(found: Findings, most_rows: int) -> list[Section]:
     """Every section that has something to say. A breakdown lists up to `most_rows`."""
     parts = [
-        assumptions(found),
-        _rules(found),
-        breakdown_section(found, most_rows),
-        _plan(found),
+        parts_section(found, most_rows),
         _held_out(found),
+        breakdown_section(found, most_rows),
+        assumptions_section(found),
+        _rules(found),
+        _sensitivity(found),
+        _plan(found),
         _audit(found),
     ]
     return [part for part in parts if part is not None]
@@ -40,34 +44,33 @@ def _rules(found: Findings) -> Section:
     def row(name: str, cell: Callable[[Rule], str]) -> list[str]:
         return [name, *(cell(rule) if rule.threshold < math.inf else "-" for rule in found.rules)]
 
+    # Where the law is only a bound, so is each figure that is read from it.
+    is_bound = found.rules.mean_rule.kind == "at least"
+    mean, chance = (f", {words}" * is_bound for words in (side.lower(), "at least"))
     rows = [
         ["Threshold", *(numbers.threshold(rule.threshold) for rule in found.rules)],
-        row(f"Mean {quantity}", lambda rule: scale.safely(rule.mean)),
+        row(f"Mean {quantity}{mean}", lambda rule: scale.safely(rule.mean)),
         row(f"{side}, with probability {confidence}", lambda rule: scale.safely(rule.bound)),
-        row(f"Shortest {confidence} interval (HDI)", lambda rule: scale.span(rule.hdi)),
         row(
-            f"Probability of {'staying ' * scale.is_risk}{reaches} {target}",
+            f"Probability of {'staying ' * scale.is_risk}{reaches} {target}{chance}",
             lambda rule: numbers.probability(rule.probability_of_target),
         ),
     ]
-    if not scale.is_risk and found.kind != "approximate":
-        rows.append(row("Calibration rows covered", lambda rule: f"{rule.rows_covered:,}"))
+    if not is_bound:
+        name = f"Shortest {confidence} interval (HDI)"
+        rows.insert(3, row(name, lambda rule: scale.span(rule.hdi)))
+    if any(rule.ties for rule in found.rules):
+        rows += [
+            row("Counting ties, about", lambda rule: scale.safely((rule.ties or rule).mean)),
+            row("Counting ties, at least", lambda rule: scale.safely((rule.ties or rule).bound)),
+        ]
     classic = rule_names(found)[0]
     blocks: list[Block] = [
-        f"{classic} is the posterior-mean case: it meets the target on average over calibration "
-        "sets, and any one set may fall short. The confidence rule meets it for this set with "
+        f"{classic} is the posterior-mean rule: it meets the target on average over calibration "
+        "sets. The confidence rule meets it for this set with "
         f"probability {confidence}." + (focus and f" These figures are for {focus}."),
         Table(["", *rule_names(found)], rows),
     ]
-    if any(rule.ties for rule in found.rules):
-        rows += [
-            row("Mean, counting ties", lambda rule: scale.safely((rule.ties or rule).mean)),
-            row("At least, counting ties", lambda rule: scale.safely((rule.ties or rule).bound)),
-        ]
-        blocks.append(
-            "The rows that count ties are coverage_at(threshold), which treats the threshold as "
-            "fixed beforehand. They are the better estimate; the rows above them are the guarantee."
-        )
     blocks += _price(found)
     return Section("rules", "Two rules, and the price of confidence", blocks)
 
@@ -105,9 +108,9 @@ def _plan(found: Findings) -> Section | None:
         for step in found.plan.steps
     ]
     points = counted(found.plan.points, "point")
-    if found.kind == "approximate":
-        now = f"The weighted rows are worth about {points} of equal weight"
-        now += (focus and f" for {focus}") + ", and the table counts in those."
+    if found.weighted or found.dependence is not None:
+        now = f"The rows are worth about {points}, independent and of equal weight"
+        now += (focus and f", for {focus}") + ", and the table counts in those."
         if found.averaged_over == "its neighbourhood":
             now += (
                 " They must lie within the kernel: with an adaptive one, raise its neighbors too."
@@ -135,39 +138,53 @@ def _held_out(found: Findings) -> Section | None:
         [f"Predicted range ({level(RANGE)})", *(scale.span(one.range) for one in results)],
         ["Result", *(one.verdict for one in results)],
     ]
-    blocks: list[Block] = [
-        "The predicted range is the posterior predictive: it allows for the luck of both the "
-        f"calibration set and the {counted(held_out.n, 'test row')}.",
-        Table(["", *rule_names(found)], rows),
-    ]
+    text = (
+        "The predicted range allows for the luck of the calibration set and of the "
+        f"{counted(held_out.n, 'test row')}"
+    )
+    if held_out.design_effect >= 1.05:
+        text += (
+            f", which are worth {amount(held_out.n / held_out.design_effect, 3)} independent ones"
+        )
     verdicts, usual = {one.verdict for one in results}, found.rules.mean_rule
-    if "worse" in verdicts and "far worse" not in verdicts:
-        blocks.append(
-            "A result on the wrong side of the range comes by chance about one time in 40. Check "
-            "it on more rows before drawing a conclusion."
-        )
-    if "better" in verdicts and usual.kind == "exact":
-        blocks.append(
-            "A result above the range comes by chance about one time in 40. Far above it, the test "
-            "rows are easier than the calibration rows, or the model has seen them."
-        )
-    elif "better" in verdicts:
-        blocks.append("The statement errs on the safe side, so a better result is no surprise.")
+    notes = [f"{text}."]
     if usual.kind == "approximate":
-        blocks.append("A weighted law errs on the safe side, so the range is open on that side.")
+        notes.append("It is open on the side where the law errs, which is the safe one.")
     if usual.ties and found.focus.breakdown is None:
-        blocks.append("The range counts the scores that tie at the threshold.")
-    return Section("held_out", "Check on the test rows", blocks)
+        notes.append("It counts the scores that tie at the threshold.")
+    if "worse" in verdicts and "far worse" not in verdicts:
+        notes.append("A worse result comes by chance one time in 40, so check it on more rows.")
+    if "better" in verdicts:
+        chance = "comes by chance one time in 40" if usual.kind == "exact" else "is no surprise"
+        notes.append(f"A better result {chance}.")
+    blocks: list[Block] = [" ".join(notes), Table(["", *rule_names(found)], rows)]
+    return Section("held_out", "Results on the test rows", blocks)
+
+
+def _sensitivity(found: Findings) -> Section | None:
+    if (sensitivity := found.sensitivity) is None:
+        return None
+    scale, focus = found.scale, focus_name(found)
+    text = (
+        f"The confidence rule keeps its promise{focus and f', for {focus},'} while each weight is "
+        f"right within a factor of {numbers.rounded_down(max(sensitivity.critical_factor, 1))}. "
+        f"The table gives the worst that larger errors can do, at probability "
+        f"{level(found.levels.confidence)}, and the alpha that would allow for them."
+    )
+    rows = [
+        [f"{one.factor:g}", scale.safely(one.bound), numbers.rounded_down(one.alpha, 2)]
+        for one in sensitivity.cases
+    ]
+    bound = f"{found.quantity.capitalize()} {'at most' if scale.is_risk else 'at least'}"
+    table = Table(["Wrong by a factor of", bound, "Alpha to ask for"], rows)
+    return Section("sensitivity", "If the weights are wrong", [text, table])
 
 
 def _audit(found: Findings) -> Section:
     rows = [
         ["Levels", f"alpha={found.levels.alpha:.12g}, confidence={found.levels.confidence:.12g}"],
-        ["Calibration rows", f"{found.focus.n:,}"],
         ["Settings", ", ".join(f"{name}={value}" for name, value in found.settings.items())],
         ["Versions", ", ".join(f"{name} {number}" for name, number in versions().items())],
         *([f"SHA-256, {name}", digest] for name, digest in found.sha256.items()),
     ]
-    if not math.isclose(found.n_eff, found.focus.n + 1) and found.focus.breakdown is None:
-        rows.insert(2, ["Effective size", amount(found.n_eff)])
     return Section("audit", "Audit", [Table([], rows, prose=True)])

@@ -3,19 +3,21 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from bqcp.evaluation.breakdown import Breakdown
 from bqcp.inputs.text import label
 from bqcp.reporting import numbers
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.numbers import counted, level, plural
-from bqcp.reporting.sections.blocks import Block, Section, Table
+from bqcp.reporting.sections.blocks import Bars, Block, Section, Table
 
 
 def breakdown_section(found: Findings, most_rows: int) -> Section | None:
     if (breakdown := found.focus.breakdown) is None:
         return None
     grouped, unit = breakdown.at_once is not None, breakdown.unit
-    shown = breakdown.weakest(most_rows if grouped else min(most_rows, 10))
+    shown = breakdown.weakest(most_rows if grouped else min(most_rows, 5))
     blocks = _all_at_once(found, breakdown) if grouped else _one_at_a_time(found, breakdown)
     side = "At most" if found.quantity == "risk" else "At least"
     key = (
@@ -78,7 +80,7 @@ def _table(found: Findings, breakdown: Breakdown, shown: Any) -> Table:
     columns = {breakdown.unit.capitalize(): [label(one) for one in shown["label"]]}
     if "n" in shown:
         columns["Rows"] = [f"{one:,}" for one in shown["n"]]
-    else:
+    if "n_eff" in shown:
         columns["Effective rows"] = [numbers.amount(one, 3) for one in shown["n_eff"]]
     laws = {"Mean": "mean", "At most" if scale.is_risk else "At least": "bound"}
     if "mean_with_ties" in shown and (shown["mean_with_ties"] > shown["mean"]).any():
@@ -95,4 +97,14 @@ def _table(found: Findings, breakdown: Breakdown, shown: Any) -> Table:
         columns["Realized"] = [
             "-" if math.isnan(one) else scale.nearest(one) for one in shown["realized"]
         ]
-    return Table(list(columns), list(map(list, zip(*columns.values(), strict=True))))
+    failing = [] if found.held_out is None else found.held_out.failing
+    ends = shown[["bound", "mean", "realized" if "realized" in shown else "mean"]].to_numpy()
+    ends = np.where(shown[["threshold"]] < math.inf, ends, np.nan)
+    key = "A bar runs from the bound to the mean"
+    key += ", a dot is the test rows' result" * ("realized" in shown)
+    return Table(
+        list(columns),
+        list(map(list, zip(*columns.values(), strict=True))),
+        marked=[at for at, one in enumerate(shown["label"]) if one in failing],
+        bars=Bars.of(0, found.target, ends, f"{key}, and the upright line is the target."),
+    )

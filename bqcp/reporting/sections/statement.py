@@ -1,4 +1,4 @@
-"""The statement in plain words, and what it rests on."""
+"""The statement in plain words."""
 
 import math
 
@@ -7,17 +7,7 @@ from bqcp.inputs.text import label, printable
 from bqcp.reporting import numbers
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.numbers import counted, level, plural
-from bqcp.reporting.sections.blocks import Alert, Block, Points, Section
-
-KINDS = {
-    "exact": "The stated law of coverage is exact.",
-    "at least": "Some scores are tied, so coverage is no lower than the stated law, and may be "
-    "higher.",
-    "approximate": "The rows have unequal weights, so the stated law is an approximation, and its "
-    "probabilities are not guarantees. It counts a new row's own weight as a miss, which errs on "
-    "the safe side.",
-}
-RISK_KIND = "The stated law is of an upper bound on the risk, so the risk is at least this safe."
+from bqcp.reporting.sections.blocks import Alert, Block
 
 
 def headline(found: Findings) -> str:
@@ -48,8 +38,8 @@ def headline(found: Findings) -> str:
 
 
 def caveats(found: Findings) -> list[Block]:
-    """What the reader must know before relying on the headline."""
-    blocks: list[Block] = [*map(Alert, _contradictions(found))]
+    """What the reader must know about the headline, beyond the verdict."""
+    blocks: list[Block] = []
     if found.rules.mean_rule.ties is not None:
         blocks.append(_ties(found))
     elif (count := _tied(found)) and (breakdown := found.focus.breakdown):
@@ -58,28 +48,7 @@ def caveats(found: Findings) -> list[Block]:
             "scores are tied at the threshold, and a threshold covers all that tie with it. The "
             "table shows their coverage with ties."
         )
-    return blocks + [Alert(printable(warning)) for warning in found.warnings]
-
-
-def assumptions(found: Findings) -> Section:
-    is_bound = found.quantity == "risk" and found.kind == "at least"
-    kind = RISK_KIND if is_bound else KINDS[found.kind]
-    if found.kind == "approximate" and found.rules.confidence_rule.kind == "at least":
-        kind += (
-            " The confidence rule's promise holds even so, if the ratio and its bound are right."
-        )
-    points = [
-        found.assumes,
-        "The calibration rows played no part in training or choosing the model, the score or the "
-        "levels.",
-        f"{found.quantity.capitalize()} is an average. It says nothing about which inputs are "
-        "covered: some kinds of input may fare much worse.",
-    ]
-    return Section(
-        "kind",
-        f"Kind of statement: {found.kind}",
-        [kind + " Read it with these in mind:", Points(points)],
-    )
+    return blocks + [Alert(printable(warning)) for warning in found.notices]
 
 
 def focus_name(found: Findings) -> str:
@@ -107,7 +76,7 @@ def _subject(found: Findings) -> str:
         return f"In {_supported(breakdown)}, {quantity}"
     if breakdown.unit == "place":
         return f"At a typical place, {quantity} averaged over its neighbourhood"
-    weighted = found.kind == "approximate"
+    weighted = found.weighted
     return f"For a typical row, {quantity}" + " over its weighted population" * weighted
 
 
@@ -181,27 +150,5 @@ def _ties(found: Findings) -> str:
         f"Expect more, about {scale.safely(rule.ties.mean)}{focus and ' for ' + focus}: "
         f"{rule.ties.tied:,} of {found.focus.posteriors.mean_rule.n:,} calibration scores are tied "
         f"at the threshold, {numbers.threshold(rule.threshold)}, and a threshold covers all that "
-        "tie with it. The guarantee counts ranks alone, so it holds with room to spare."
+        "tie with it. The statement counts ranks alone."
     )
-
-
-def _contradictions(found: Findings) -> list[str]:
-    held_out, scale = found.held_out, found.scale
-    if held_out is None:
-        return []
-    if held_out.reused:
-        return ["The test rows are the calibration rows, so their results prove nothing."]
-    alerts = [
-        f"Do not rely on this statement: under {name}, the test rows' {found.quantity} is "
-        f"{scale.nearest(result.value)}, where {scale.span(result.range)} was predicted. They "
-        "probably differ from the calibration rows, or the model has seen the calibration rows."
-        for name, result in zip(
-            ("split conformal", "the confidence rule"), held_out.rules, strict=True
-        )
-        if result.verdict == "far worse"
-    ][:1]
-    if held_out.failing:
-        names = ", ".join(f'"{label(one)}"' for one in held_out.failing[:8])
-        rest = f" and {len(held_out.failing) - 8:,} more" if len(held_out.failing) > 8 else ""
-        alerts.append(f"The test rows contradict the statement for {names}{rest}.")
-    return alerts

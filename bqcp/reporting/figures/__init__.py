@@ -1,0 +1,1 @@
+"""The pictures on a report's page."""

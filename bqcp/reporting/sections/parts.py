@@ -1,0 +1,53 @@
+"""The section on classes, sizes of prediction and slices."""
+
+from bqcp.inputs.text import label
+from bqcp.reporting.checks.parts import Part, Parts
+from bqcp.reporting.findings.summary import Findings
+from bqcp.reporting.numbers import Scale, counted, level
+from bqcp.reporting.sections.blocks import Bars, Block, Section, Table
+
+HEADERS = {"classes": "Class", "sizes of prediction": "Prediction", "slices": "Weakest slices"}
+
+
+def parts_section(found: Findings, most_rows: int) -> Section | None:
+    if not found.parts:
+        return None
+    blocks: list[Block] = [
+        "The statement is about an average, and some rows may fare much worse. These figures are "
+        f"for the posterior-mean rule, on {found.parts[0].rows}."
+    ]
+    for parts in found.parts:
+        shown = parts.entries[:most_rows]
+        if parts.way == "slices":
+            rows = f" of {parts.rows}" * (parts.rows != found.parts[0].rows)
+            blocks.append(
+                f"Each slice was found on one half{rows} and measured on the other, and their "
+                "intervals hold together."
+            )
+        elif len(shown) < len(parts.entries):
+            blocks.append(
+                f"These are the weakest {len(shown)} of {counted(len(parts.entries), 'class')}."
+            )
+        blocks.append(_table(found, parts, shown))
+    return Section("parts", f"{found.quantity.capitalize()} in parts of the data", blocks)
+
+
+def _table(found: Findings, parts: Parts, shown: list[Part]) -> Table:
+    scale = Scale.of(found.quantity == "risk", found.levels.alpha, 0)
+    interval = f"{level(found.levels.confidence)} interval"
+    rows = [
+        [
+            one.label if parts.way == "slices" else label(one.label),
+            f"{one.n:,}",
+            scale.nearest(one.value),
+            scale.span(one.interval),
+        ]
+        for one in shown
+    ]
+    key = "The upright line is the target." * (parts is found.parts[0])
+    return Table(
+        [HEADERS[parts.way], "Rows", found.quantity.capitalize(), interval],
+        rows,
+        marked=[at for at, one in enumerate(shown) if one.weak],
+        bars=Bars.of(3, found.target, [(*one.interval, one.value) for one in shown], key),
+    )
