@@ -50,6 +50,7 @@ from .posterior.posterior import Posterior as Posterior
 from .posterior.risk.posterior import RiskPosterior as RiskPosterior
 from .predictors.base import Predictor as Predictor
 from .predictors.classifier import ConformalClassifier as ConformalClassifier
+from .predictors.distribution import PredictiveDistribution as PredictiveDistribution
 from .predictors.metric import MetricConformal as MetricConformal
 from .predictors.multilabel import ConformalMultilabel as ConformalMultilabel
 from .predictors.regressor import ConformalRegressor as ConformalRegressor
@@ -69,5 +70,6 @@ from .weighting.decay import Decay as Decay
 from .weighting.density_ratio import DensityRatio as DensityRatio
 from .weighting.geo import GeoKernel as GeoKernel
 from .weighting.groups import Groups as Groups
+from .weighting.label_shift import LabelShift as LabelShift
 
 __version__: str

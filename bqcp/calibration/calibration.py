@@ -1,5 +1,6 @@
 """A calibration set under its weighting: all that predictions, reports and saved files rest on."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -18,6 +19,7 @@ from bqcp.posterior.dependence.design import Design, StatedUnits
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.levels import describe_level
 from bqcp.posterior.masses.laws import as_law
+from bqcp.posterior.planning import required_calibration_size
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
 from bqcp.weighting.layout import Layout
 from bqcp.weighting.weights import Batch
@@ -129,6 +131,32 @@ class Calibration:
             warn(warning)
         return columns
 
+    def parts(
+        self, context: Context | None, rows: int, confident: bool, numbers: Ints | None = None
+    ) -> Iterator[tuple[Ints, Any, Ints]]:
+        """The posteriors of `rows` test rows, in turn: some rows, a batch, and their entries."""
+        if context is None:
+            yield np.arange(rows), self.posterior(None, confident), np.zeros(rows, np.intp)
+            return
+        weigher = self.weigher.facing(context) if confident else self.weigher
+        drawn, positions = weigher.drawn(context, numbers), np.arange(rows)
+        for job in weigher.jobs(drawn):
+            for batch in weigher.batches(drawn[job], confident):
+                some = positions[job][batch.rows]
+                entries = np.arange(len(some)) if batch.index is None else batch.index
+                yield some, batch.weights.posterior(self.evidence, self.terms), entries
+
+    def at_level(self, alpha: float, confidence: float | None) -> Self:
+        """Itself, unless its weighting depends on the level, as a pool of rare classes does."""
+        if not self.weighting.by_label:
+            return self
+        weighting = self.weighting.needing(required_calibration_size(alpha, confidence))
+        if weighting is self.weighting:
+            return self
+        if weighting not in self._at_levels:
+            self._at_levels[weighting] = self.reweighted(weighting)
+        return self._at_levels[weighting]
+
     def reweighted(self, weighting: Weighting) -> Self:
         """The same rows under other settings of their weighting, or under none."""
         if not weighting.reads_like(self.weighting):
@@ -185,6 +213,10 @@ class Calibration:
         if self.stated.basis == "row order" and self.weigher.spatial:
             return None
         return self.stated.design(self.evidence.largest.view, self.weigher.groups)
+
+    @cached_property
+    def _at_levels(self) -> dict[Weighting, Self]:
+        return {}
 
     @cached_property
     def _shared(self) -> dict[bool, BasePosterior]:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, Ints, as_vector, row_blocks
+from bqcp.inputs.arrays import Bools, Floats, Ints, as_vector, row_blocks
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.dependence.batch import Dependence, ScoreSample
 from bqcp.posterior.distributions.coverage import Kind
@@ -121,6 +121,8 @@ class Scores(Evidence):
     """The lowest score that a row can have."""
     kind: Kind | None = None
     """It is "approximate" if these rows helped to shape their own scores."""
+    above: Bools | None = None
+    """For two-sided intervals: whether each y was above the middle."""
 
     quantity = COVERAGE
 
@@ -142,11 +144,14 @@ class Scores(Evidence):
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> Self:
-        return replace(self, values=self.values[rows])
+        above = None if self.above is None else self.above[rows]
+        return replace(self, values=self.values[rows], above=above)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return replace(parts[0], values=np.concatenate([part.values for part in parts]))
+        sides = [part.above for part in parts if part.above is not None]
+        above = np.concatenate(sides) if len(sides) == len(parts) else None
+        return replace(parts[0], values=np.concatenate([one.values for one in parts]), above=above)
 
     def weighted(self, weights: RowWeights, terms: Terms) -> Posterior:
         members, test = weights.members, weights.test

@@ -1,7 +1,7 @@
 """One question, put to a batch of posteriors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +31,8 @@ class Question:
     confidence: float | None
     diagnose: bool = False
     bound_confidence: float = BOUND_CONFIDENCE
+    asked: Bools | None = None
+    """If each entry has an alpha of its own: which it is, as (entries, alphas)."""
 
     def ask(
         self,
@@ -41,7 +43,7 @@ class Question:
         """`fall_back` gives the thresholds of entries whose own are infinite."""
         rank = posterior.rank(self.alphas, self.confidence).reshape(-1, len(self.alphas))
         threshold, short = posterior.threshold_at(rank), posterior.falls_short(rank)
-        fallback = np.zeros_like(short)
+        short, fallback = short if self.asked is None else short & self.asked, np.zeros_like(short)
         if fall_back is not None and short.any():
             rows = np.flatnonzero(short.any(axis=1))
             threshold[rows] = np.where(short[rows], fall_back(rows), threshold[rows])
@@ -52,6 +54,11 @@ class Question:
             columns |= {name: values.reshape(short.shape) for name, values in spread.items()}
             columns |= self._diagnosis(posterior, threshold, fallback)
         return columns
+
+    def only(self, place: int) -> "Question":
+        """The same question at one of its alphas."""
+        asked = None if self.asked is None else self.asked[:, [place]]
+        return replace(self, alphas=self.alphas[[place]], asked=asked)
 
     def strictest(self, marked: Bools) -> float:
         """The smallest alpha at which any row is marked."""

@@ -26,9 +26,9 @@ from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import LabelSet, encode, factorize, group_codes, listed
 from bqcp.posterior.levels import as_alphas
-from bqcp.predictors.classes import as_classes, class_codes, infer_classes, warn_if_misordered
 from bqcp.predictors.targets import as_targets, in_boxes
 from bqcp.scores.checks import sample_rows
+from bqcp.scores.classes import as_classes, class_codes, infer_classes, warn_if_misordered
 
 if TYPE_CHECKING:
     import pandas as pd

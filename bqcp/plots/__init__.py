@@ -5,6 +5,7 @@ from bqcp.plots.fan import calibration_fan
 from bqcp.plots.groups import group_forest
 from bqcp.plots.maps import place_map
 from bqcp.plots.metric import line_sets, plane_sets, radius_surface, sphere_sets, ternary_sets
+from bqcp.plots.pit import pit_histogram
 from bqcp.plots.predictions import intervals, set_sizes
 from bqcp.plots.risk import risk_curve
 from bqcp.plots.stream import coverage_stream
@@ -17,6 +18,7 @@ __all__ = [
     "group_forest",
     "intervals",
     "line_sets",
+    "pit_histogram",
     "place_map",
     "plane_sets",
     "quadrature",

@@ -125,6 +125,8 @@ class BasePosterior(ABC):
             )
         if self.weighted.tails.weighted:
             where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
+            if self.labels is not None:
+                where = f" for {listed([self.labels[row] for row in rows])}"
             return weight_shortage(where, alpha, confidence, self.bound, self.terms.remedy)
         if self.labels is None:
             return CalibrationWarning(

@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -20,7 +21,9 @@ from bqcp.posterior.levels import as_alphas, as_confidence
 from bqcp.predictors.estimator import Estimator
 from bqcp.predictors.frames import as_objects, prediction_frame
 from bqcp.predictors.keeping import kept_rows
+from bqcp.predictors.p_values import p_values_of
 from bqcp.predictors.row_order import error_signs, simply_sorted
+from bqcp.scores.classes import by_class
 from bqcp.storage.objects import Stored
 from bqcp.weighting.base import Context
 from bqcp.weighting.choice import as_weighting
@@ -150,6 +153,12 @@ class Predictor(Estimator, Stored, ABC):
         outputs = self.calibration_outputs(X, y)
         return Learnt(outputs, self.evidence(outputs, y))
 
+    def class_scores(self, outputs: NDArray[Any]) -> Floats:
+        """If y is one of K classes: the score of each, (m, K)."""
+        raise InputError(
+            f"A {type(self).__name__} has no classes to give p-values for.", "Pass y.", field="y"
+        )
+
     def label_codes(self, y: Any) -> tuple[Ints, tuple[Any, ...]]:
         """For a weighting by label: the position of each y among the classes, and the classes."""
         raise InputError(
@@ -276,16 +285,28 @@ class Predictor(Estimator, Stored, ABC):
         self, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
     ) -> Any:
         """The score threshold that predictions use, in the shape of ``posterior(context)``."""
-        if context is None:
+        by_label = self.calibration.weighting.by_label
+        if context is None and not by_label:
             return self.posterior(None, confidence).threshold(alpha, confidence)
         question = self.question(alpha, confidence)
         thresholds = self.answers(question, self.calibration.read(context))["threshold"]
-        return thresholds.reshape(len(thresholds), *np.shape(alpha))
+        return thresholds.reshape(thresholds.shape[-2], *np.shape(alpha))
 
     def conformity_scores(self, X: Any, y: Any) -> Any:
         """The score of each row's `y`. If that is at most the threshold, the set holds it."""
         require_aligned(X=X, y=y)
         return self.scores(self.outputs(X), y)
+
+    def p_values(
+        self, X: Any, y: Any = None, confidence: float | None = None, context: Any = None
+    ) -> Floats:
+        """How usual each row's `y` is, (m,); for a classifier without `y`, each class, (m, K).
+
+        A true y has a p-value of at most alpha with probability at most alpha: on average over
+        calibration sets or, with `confidence`, for this one and every alpha, with that probability.
+        """
+        require_aligned(X=X, y=y, context=context)
+        return p_values_of(self, X, y, as_confidence(confidence), context)
 
     def predict_set(
         self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None
@@ -294,7 +315,8 @@ class Predictor(Estimator, Stored, ABC):
 
         Coverage is at least 1 - alpha, or risk at most alpha, on average over calibration sets or,
         with `confidence`, for this calibration set with that probability. Too few calibration rows
-        give sets that rule nothing out, and a warning.
+        give sets that rule nothing out, and a warning. Under `ByClass`, `alpha` may map each class
+        to its own.
         """
         sets = self._predicted(self.question(alpha, confidence), X, context)[1]
         return sets if np.ndim(alpha) else sets[..., 0]
@@ -317,8 +339,18 @@ class Predictor(Estimator, Stored, ABC):
 
     def question(self, alpha: Any, confidence: float | None, diagnose: bool = False) -> Question:
         """The levels, checked."""
-        alphas = as_alphas(alpha, self.calibration.evidence.bound).reshape(-1)
-        return Question(alphas, as_confidence(confidence), diagnose)
+        calibration, asked = self.calibration, None
+        if isinstance(alpha, Mapping):
+            if calibration.weighting.entries != "class":
+                raise InputError(
+                    "An alpha for each class needs a threshold for each class.",
+                    "Pass weighting=ByClass() to a classifier.",
+                    field="alpha",
+                )
+            own = as_alphas(by_class(alpha, calibration.classes, "alpha"))
+            asked = own[:, None] == (alpha := np.unique(own))
+        alphas = as_alphas(alpha, calibration.evidence.bound).reshape(-1)
+        return Question(alphas, as_confidence(confidence), diagnose, asked=asked)
 
     def answers(self, question: Question, context: Context | None) -> Columns:
         """Columns (rows, alphas), for a context that the calibration has read.
@@ -326,10 +358,17 @@ class Predictor(Estimator, Stored, ABC):
         They are (1, alphas) if all rows share their posterior, and (1, K, alphas) by label.
         """
         calibration = self.calibration
-        answers = calibration.thresholds(question, context, self.n_jobs, self.row_numbers)
-        if calibration.weighting.by_label:
+        if not calibration.weighting.by_label:
+            return calibration.thresholds(question, context, self.n_jobs, self.row_numbers)
+        each = [calibration.at_level(one, question.confidence) for one in question.alphas.tolist()]
+        if all(one is each[0] for one in each):
+            answers = each[0].thresholds(question)
+        else:
+            parts = [one.thresholds(question.only(place)) for place, one in enumerate(each)]
+            answers = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+        if question.asked is None:
             return {name: values[None] for name, values in answers.items()}
-        return answers
+        return {name: values[question.asked][None, :, None] for name, values in answers.items()}
 
     # For other readers
 

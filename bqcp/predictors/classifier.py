@@ -12,12 +12,12 @@ from bqcp.inputs.columns import column_names, in_known_order
 from bqcp.inputs.hashing import data_seed, row_uniforms
 from bqcp.inputs.labels import label_sets
 from bqcp.predictors.base import Predictor
-from bqcp.predictors.classes import class_codes, in_class_order, infer_classes, warn_if_misordered
 from bqcp.predictors.models import predictions_of
 from bqcp.scores.checks import sample_rows
+from bqcp.scores.classes import class_codes, in_class_order, infer_classes, warn_if_misordered
 from bqcp.scores.classification import as_score
 from bqcp.scores.probabilities import from_log_odds, probability_blocks, softmax
-from bqcp.scores.sets import label_scores, sets_at
+from bqcp.scores.sets import every_score, label_scores, sets_at
 
 
 class ConformalClassifier(Predictor):
@@ -122,6 +122,10 @@ class ConformalClassifier(Predictor):
         # Counting repeats backwards keeps these draws apart from those of equal test rows.
         scores = self._scores(outputs, y, self._shares(outputs, step=-1))
         return Scores(scores, as_score(self.score, self.randomized).lowest)
+
+    def class_scores(self, outputs: NDArray[Any]) -> Floats:
+        score = as_score(self.score, self.randomized)
+        return every_score(score, outputs, self._shares(outputs), self.allow_empty)
 
     def label_codes(self, y: Any) -> tuple[Ints, tuple[Any, ...]]:
         return class_codes(y, self.classes_), tuple(self.classes_.tolist())

@@ -37,7 +37,8 @@ def prediction_frame(
         answers = _worst_class(answers, quantity)
     side = "lower" if quantity.higher_is_safer else "upper"
     names = {"mean": f"{quantity.name}_mean", "bound": f"{quantity.name}_{side}"}
-    shared = {"alpha": question.alphas, "confidence": np.array(question.confidence or np.nan)}
+    alphas = question.alphas if question.asked is None else question.alphas[-1:]
+    shared = {"alpha": alphas, "confidence": np.array(question.confidence or np.nan)}
     shared |= {names.get(one, one): answers[one] for one in POSTERIOR_COLUMNS if one in answers}
 
     flat: dict[str, Any] = {

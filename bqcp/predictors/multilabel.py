@@ -20,9 +20,9 @@ from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import label_sets, listed
 from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.predictors.base import Predictor
-from bqcp.predictors.classes import as_classes, in_class_order
 from bqcp.predictors.frames import as_objects
 from bqcp.predictors.models import predictions_of
+from bqcp.scores.classes import as_classes, in_class_order
 from bqcp.scores.losses import LABEL_LOSSES, StepLosses, as_indicators
 from bqcp.scores.multilabel import label_blocks, one_column_each
 

@@ -1,5 +1,6 @@
 """Prediction intervals, and boxes for several outputs."""
 
+import copy
 from itertools import repeat
 from typing import Any
 
@@ -13,6 +14,7 @@ from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.dependence.serial import Serial
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.predictors.base import Learnt, Predictor
+from bqcp.predictors.distribution import PredictiveDistribution, signed_calibration
 from bqcp.predictors.folds import blocks_of, learning_and_calibrating
 from bqcp.predictors.models import predictions_of
 from bqcp.predictors.targets import as_targets, each_output, in_boxes, leading_columns, side_by_side
@@ -118,6 +120,14 @@ class ConformalRegressor(Predictor):
         intervals = self._intervals(outputs, thresholds)
         return intervals if np.ndim(alpha) else intervals[..., 0]
 
+    def predict_distribution(self, X: Any, context: Any = None) -> PredictiveDistribution:
+        """Each row's distribution of y, with `cdf`, `ppf`, `crps`, `pit` and `band`."""
+        require_aligned(X=X, context=context)
+        (signed, origin), outputs = signed_calibration(self.calibration), self.outputs(X)
+        read = self.calibration.read(context, X, len(outputs))
+        # The copy keeps this calibration's score, whatever the regressor learns next.
+        return PredictiveDistribution(copy.copy(self).sets, outputs.copy(), signed, read, origin)
+
     # The predictor protocol
 
     def outputs(self, X: Any) -> Floats:
@@ -142,7 +152,8 @@ class ConformalRegressor(Predictor):
         return scores[:, 0] if self.box_ is None else self.box_.scores(scores)
 
     def evidence(self, outputs: Floats, y: Any) -> Scores:
-        return Scores(self.scores(outputs, y), self._sided.lowest, self._kind)
+        scores, targets = self.scores(outputs, y), self._targets(y, outputs)
+        return self._evidence(scores, self._each(outputs), targets)
 
     def sets(self, outputs: Floats, thresholds: Floats) -> Floats:
         return self.nested_sets(outputs, thresholds[:, None])[..., 0]
@@ -318,8 +329,13 @@ class ConformalRegressor(Predictor):
             self.box_, joint = Box.fit(scores[some])
             scores = np.zeros((len(scores), 1))
             scores[some, 0] = joint
-        evidence = Scores(np.ascontiguousarray(scores[:, 0]), self._sided.lowest, self._kind)
+        evidence = self._evidence(np.ascontiguousarray(scores[:, 0]), each, targets)
         return Learnt(_stacked(each), evidence, rows)
+
+    def _evidence(self, scores: Floats, each: list[Floats], targets: Floats) -> Scores:
+        two_sided = self.side == "both" and len(each) == 1
+        above = self._score.is_above(each[0], targets[:, 0]) if two_sided else None
+        return Scores(scores, self._sided.lowest, self._kind, above)
 
 
 def _stacked(each: list[Floats]) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, as_floats, one_column, require
+from bqcp.inputs.arrays import Bools, Floats, as_floats, one_column, require
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import listed
 
@@ -88,6 +88,10 @@ class Score(ABC):
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
         return np.maximum(*self.excess(predictions, y))
 
+    def is_above(self, predictions: Floats, y: Floats) -> Bools:
+        """Whether the upper end, and not the lower, is the one that reaches y."""
+        return np.less(*self.excess(predictions, y))
+
     def interval(self, predictions: Floats, threshold: Floats) -> Pair:
         return self.ends(predictions, threshold, threshold)
 
@@ -123,6 +127,9 @@ class Absolute(Residual):
 
     def response(self, predictions: Floats, residual: Floats) -> Floats:
         return predictions + residual
+
+    def is_above(self, predictions: Floats, y: Floats) -> Bools:
+        return y > predictions
 
     def interval(self, predictions: Floats, threshold: Floats) -> Pair:
         return predictions - threshold, predictions + threshold

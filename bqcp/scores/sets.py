@@ -32,6 +32,17 @@ def label_scores(
     return np.where(is_top, score.lowest, scores)
 
 
+def every_score(score: Score, table: Table, shares: Floats | None, allow_empty: bool) -> Floats:
+    """The score of every label in each row, (m, K)."""
+    require_fits(table.size, "The scores", "Pass fewer rows at a time.")
+    scores = np.empty(table.shape)
+    for rows, p in probability_blocks(table):
+        scores[rows] = score.every(p, _of_rows(shares, rows))
+        if not allow_empty:
+            scores[rows][p == row_maxima(p)[:, None]] = score.lowest
+    return scores
+
+
 def sets_at(
     score: Score,
     table: Table,

@@ -71,6 +71,13 @@ class Weighting(Stored):
 
     def read(self, context: Any, X: Any) -> Context | None:
         """Check a user's `context`, and reduce it to the array that the weights depend on."""
+        if self.by_label:
+            if context is not None:
+                raise InputError(
+                    f"{type(self).__name__} weights rows by their label, so it takes no context.",
+                    field="context",
+                )
+            return None
         return np.atleast_1d(np.asarray(required(context, "Your weighting", "what it looks at")))
 
     def layout(self, context: Any) -> Layout:
@@ -83,7 +90,11 @@ class Weighting(Stored):
 
     def reads_like(self, other: "Weighting") -> bool:
         """Whether a context that `other` has read serves this weighting too."""
-        return type(self) is type(other)
+        return type(self) is type(other) or (self.by_label and other.by_label)
+
+    def needing(self, rows: int) -> "Weighting":
+        """Itself or, if it depends on the level, its form where a threshold needs so many rows."""
+        return self
 
     def require_renewable(self) -> None:
         """Raise if rows that are labelled in service cannot become calibration rows."""

@@ -76,6 +76,7 @@ class GroupWeights:
     groups: Ints | None = None
     """None for every group, the empty one too."""
     labels: tuple[Any, ...] | None = None
+    kind: Kind | None = None
 
     unseen = None
 
@@ -86,7 +87,7 @@ class GroupWeights:
         every = evidence.in_groups(self.partition, terms)
         if self.groups is None:
             return every
-        kind = every.kind_if_independent
+        kind = self.kind or every.kind_if_independent
         return every.take(self.groups, replace(every.terms, labels=self.labels, kind=kind))
 
     def dense(self, size: int) -> tuple[Floats, Floats]:
@@ -105,6 +106,7 @@ class RowWeights:
     kind: Kind | None = None
     """The statement that they make, if the weighting knows more than the numbers show."""
     unseen: Unseen | None = None
+    labels: tuple[Any, ...] | None = None
 
     def for_test_weights(self, test: Floats) -> Self:
         """The first entry's calibration weights, beside each of these."""
@@ -118,7 +120,8 @@ class RowWeights:
         return Factors(weights=weights, test=self.test)
 
     def posterior(self, evidence: Evidence, terms: Terms) -> BasePosterior:
-        return evidence.weighted(self, replace(terms, kind=self.kind, unseen=self.unseen))
+        told = replace(terms, kind=self.kind, unseen=self.unseen, labels=self.labels)
+        return evidence.weighted(self, told)
 
     def dense(self, size: int) -> tuple[Floats, Floats]:
         weights = np.zeros((self.test.size, size))

@@ -115,6 +115,8 @@ WEIGHTINGS = {
     "none": (None, lambda x: None),
     "groups": (bqcp.Groups(), halves),
     "by class": (bqcp.ByClass(), lambda x: None),
+    "pooled classes": (bqcp.ByClass(pool=70), lambda x: None),
+    "label shift": (bqcp.LabelShift([1, 2, 3]), lambda x: None),
     "ratio": (bqcp.DensityRatio(np.exp, target=np.linspace(0, 1, 500)), np.asarray),
     "bounded ratio": (bqcp.DensityRatio(np.exp, bound=3), np.asarray),
     "decay": (bqcp.Decay(2), np.asarray),
@@ -138,3 +140,4 @@ CODE = {
     "function": {"weighting": np.equal.outer},
 }
 """What `load` must be given."""
+BY_LABEL = ("by class", "pooled classes", "label shift")

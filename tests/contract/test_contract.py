@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.base import clone
 
 import bqcp
-from tests.contract.methods import CODE, PREDICTORS, WEIGHTINGS
+from tests.contract.methods import BY_LABEL, CODE, PREDICTORS, WEIGHTINGS
 
 ALPHAS = [0.1, 0.3]
 FULLY_CROSSED = ("absolute", "aps", "multilabel", "own predictor")
@@ -18,7 +18,7 @@ PAIRS = [
     (name, weighting)
     for name, weighting in product(PREDICTORS, WEIGHTINGS)
     if (name in FULLY_CROSSED or weighting in ("none", "by class", "own weighting"))
-    and (weighting != "by class" or PREDICTORS[name][1].__name__ == "classes")
+    and (weighting not in BY_LABEL or PREDICTORS[name][1].__name__ == "classes")
 ]
 
 
@@ -55,12 +55,14 @@ def test_sets_and_frames_follow_from_the_posterior(name, weighting, law, rng):
         assert (thresholds[..., 0] >= thresholds[..., 1]).all()
         np.testing.assert_array_equal(sets_of(predictor, X, 0.3, confidence, context), sets[..., 1])
 
-        own = np.broadcast_to(thresholds[y] if weighting == "by class" else thresholds, (3, 2))[
-            :, 1
-        ]
+        own = np.broadcast_to(thresholds[y] if weighting in BY_LABEL else thresholds, (3, 2))[:, 1]
         scores, outcomes = predictor.conformity_scores(X, y), predictor.evaluate(sets[..., 1], y)
         if case.quantity.name == "coverage":
             np.testing.assert_array_equal(outcomes, scores <= own)
+            if confidence is None and "kernel" not in weighting:  # a map may raise its level
+                np.testing.assert_array_equal(
+                    outcomes, predictor.p_values(X, y, None, context) > 0.3
+                )
         else:
             np.testing.assert_allclose(outcomes, bqcp.RiskPosterior(scores).losses(own).diagonal())
 
@@ -138,9 +140,7 @@ def test_resplits_of_a_predictors_rows_keep_its_promise(name, rng):
         assert bqcp.simulate_coverage(predictor, alpha=0.2, trials=trials, rng=0).consistent
 
 
-@pytest.mark.parametrize(
-    "weighting", [one for one in WEIGHTINGS if one not in ("none", "by class")]
-)
+@pytest.mark.parametrize("weighting", [one for one in WEIGHTINGS if one not in ("none", *BY_LABEL)])
 def test_a_weighting_covers_in_simulation(weighting):
     chosen, context_of = WEIGHTINGS[weighting]
     design = bqcp.WeightedDesign(

@@ -58,13 +58,13 @@ class Band:
         # A score that repeats has mass of its own, which can reach as far as the next score.
         scores = np.atleast_2d(self.scores.padded())
         tied = ((scores[:, 1:] == scores[:, :-1]) & (scores[:, 1:] < np.inf)).any(axis=1)[:, None]
-        return self._at_each_score(lambda counts: self._upper(counts, tied))
+        return self._at_each_score(lambda counts: self.upper_at_rank(self._rows, counts, tied))
 
     def at(self, threshold: Any) -> tuple[Any, Any]:
         """The lower and the upper bound at any thresholds, shaped as for `coverage_at`."""
         columns, last = as_threshold_columns(threshold, self.shape)
         counts = self.scores.count(self._rows, columns)
-        lower, upper = self.lower_at_rank(self._rows, counts), self._upper(counts, True)
+        lower, upper = (end(self._rows, counts) for end in (self.lower_at_rank, self.upper_at_rank))
         return lower.reshape(self.shape + last)[()], upper.reshape(self.shape + last)[()]
 
     def threshold(self, alpha: Any = 0.1) -> Any:
@@ -88,17 +88,17 @@ class Band:
         covered = np.floor(self._covered(rows, rank) + ROUNDING)
         return self._bounds(rows, covered)
 
-    def __repr__(self) -> str:
-        return f"Band(confidence={self.confidence:g}, side={self.side!r}, kind={self.kind!r})"
-
-    def _upper(self, rank: Ints, next_gap: Bools | bool) -> Floats:
+    def upper_at_rank(self, rows: Ints, rank: Ints, next_gap: Bools | bool = True) -> Floats:
+        """The upper bound there. `next_gap` is for a threshold that may lie between scores."""
         if self.side == "lower":
             return np.ones(rank.shape)
-        rows, observations = self._rows, self._observations[:, None]
         # For an upper bound, the worst place for a heavy test point is among the covered.
-        heavy = np.maximum(self.masses.test_weight * self._per_weight - 1, 0)[:, None]
+        heavy = np.maximum(self.masses.test_weight * self._per_weight - 1, 0)[rows]
         covered = np.ceil(self._covered(rows, rank) + (heavy + next_gap - ROUNDING))
-        return 1 - self._bounds(rows, np.maximum(observations - covered, 0))
+        return 1 - self._bounds(rows, np.maximum(self._observations[rows] - covered, 0))
+
+    def __repr__(self) -> str:
+        return f"Band(confidence={self.confidence:g}, side={self.side!r}, kind={self.kind!r})"
 
     def _covered(self, rows: Ints, rank: Ints) -> Floats:
         """The Dirichlet shapes up to `rank`, added up."""

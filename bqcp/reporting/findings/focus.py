@@ -4,7 +4,7 @@ Groups and places have a posterior each. A report then looks closely at one of t
 lists the rest in a breakdown.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,8 @@ def focus_of_predictor(predictor: Predictor, levels: Levels, test: Context | Non
     calibration = predictor.calibration
     entries = calibration.weighting.entries
     if entries == "group" or entries == "class":
-        return _focus_of_groups(calibration.posterior(), levels, entries)
+        batch = calibration.at_level(levels.alpha, None).posterior()
+        return replace(_focus_of_groups(batch, levels, entries), n=len(calibration))
     if entries == "place" or entries == "row":
         context = np.asarray(calibration.context if test is None else test)
         return _focus_of_places(predictor, context, levels, entries)

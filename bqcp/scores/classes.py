@@ -1,6 +1,6 @@
 """Which class each column of probabilities stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any
 
@@ -77,6 +77,26 @@ def class_codes(y: Any, classes: NDArray[Any]) -> Ints:
             remedy = "Pass one label for each row, and not a column for each class."
         require(codes >= 0, labels, "y", "has an unknown class", remedy, settings=NAME_THEM)
     return codes
+
+
+def by_class(given: Any, classes: Sequence[Any], name: str) -> list[Any]:
+    """One value for each class, from a mapping, or from a sequence in the order of the classes."""
+    if not isinstance(given, Mapping):
+        if len(given) != len(classes):
+            raise InputError(
+                f"{name} has {len(given)} values, but the classes are {listed(classes)}.",
+                "Give one for each.",
+                field=name,
+            )
+        return list(given)
+    unknown = [label for label in given if label not in classes]
+    if wrong := unknown or [label for label in classes if label not in given]:
+        raise InputError(
+            f"{name} {'has the unknown' if unknown else 'lacks the'} class {listed(wrong)}.",
+            f"Give a value for each of {listed(classes)}.",
+            field=name,
+        )
+    return [given[label] for label in classes]
 
 
 def warn_if_misordered(predicted: Ints, true: Ints, classes: NDArray[Any], field: str) -> None:
