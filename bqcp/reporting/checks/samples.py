@@ -118,13 +118,13 @@ def sorted_by(kept: KeptRows, scores: Floats | None = None) -> str | None:
     """What the rows are sorted by, if that alone makes neighbours alike."""
     size = len(kept.rows)
     for name, column in (("score", scores), ("prediction", kept.predicted)):
-        if column is not None and is_sorted(column.__getitem__, size):
+        if column is not None and is_sorted(column):
             return name
     if kept.observed is None:
         return None
     if kept.classes:
         return "class" if is_grouped(kept.observed.__getitem__, size) else None
-    return "outcome" if is_sorted(kept.observed.__getitem__, size) else None
+    return "outcome" if is_sorted(kept.observed) else None
 
 
 def _thresholds(predictor: Predictor, focus: BasePosterior, alphas: Floats, rows: Ints) -> Floats:
