@@ -12,13 +12,13 @@ from bqcp.inputs.columns import take_rows
 from bqcp.inputs.frames import as_frame
 
 if TYPE_CHECKING:
-    from bqcp.predictors.base import Predictor
+    from bqcp.predictors.calibrated import Calibrated
 
 MOST_FEATURES = 200
 """The columns of a wider X are pixels, words or embeddings, which name no readable slice."""
 
 
-def kept_rows(predictor: "Predictor", X: Any, outputs: NDArray[Any], y: Any) -> KeptRows:
+def kept_rows(predictor: "Calibrated", X: Any, outputs: NDArray[Any], y: Any) -> KeptRows:
     """`y` is None for test rows that have no outcomes yet."""
     features = 0 if predictor.model is None else _feature_count(X)
     points, table = predictor.point_predictions(outputs), predictor.class_probabilities(outputs)

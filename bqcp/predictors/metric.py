@@ -23,7 +23,8 @@ from bqcp.metric.scores import CELR, CPS, CenterDistance, LocalScore, MetricScor
 from bqcp.metric.spaces import Coordinates, Space, SpaceLike, as_space
 from bqcp.metric.training import Errors, Sites, Training, as_records, as_sites
 from bqcp.posterior.levels import as_fraction
-from bqcp.predictors.base import NotCalibratedError, Predictor
+from bqcp.predictors.base import Predictor
+from bqcp.predictors.calibrated import NotCalibratedError
 from bqcp.predictors.frames import as_objects
 from bqcp.predictors.models import predictions_of
 

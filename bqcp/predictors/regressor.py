@@ -13,7 +13,8 @@ from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.dependence.serial import Serial
 from bqcp.posterior.distributions.coverage import Kind
-from bqcp.predictors.base import Learnt, Predictor
+from bqcp.predictors.base import Predictor
+from bqcp.predictors.calibrated import Learnt
 from bqcp.predictors.distribution import PredictiveDistribution, signed_calibration
 from bqcp.predictors.folds import blocks_of, learning_and_calibrating
 from bqcp.predictors.models import predictions_of

@@ -12,10 +12,10 @@ from bqcp.posterior.dependence.row_order import WINDOW
 from bqcp.posterior.dependence.sorting import column_is_sorted, is_grouped
 
 if TYPE_CHECKING:
-    from bqcp.predictors.base import Predictor
+    from bqcp.predictors.calibrated import Calibrated
 
 
-def error_signs(predictor: "Predictor", outputs: NDArray[Any], y: Any) -> Bools | None:
+def error_signs(predictor: "Calibrated", outputs: NDArray[Any], y: Any) -> Bools | None:
     """Whether y is above its prediction in the first rows, where both are one number."""
     points = predictor.point_predictions(outputs[:WINDOW])
     if points is None or points.ndim > 1:
@@ -24,7 +24,7 @@ def error_signs(predictor: "Predictor", outputs: NDArray[Any], y: Any) -> Bools 
 
 
 def simply_sorted(
-    predictor: "Predictor", outputs: NDArray[Any], y: Any, groups: Ints | None
+    predictor: "Calibrated", outputs: NDArray[Any], y: Any, groups: Ints | None
 ) -> bool:
     """Whether the rows are in the order of their outcome, prediction, error or class."""
     size, first = len(outputs), outputs[:1]

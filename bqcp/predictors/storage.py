@@ -7,7 +7,7 @@ import numpy as np
 
 from bqcp.calibration.calibration import Calibration
 from bqcp.inputs.errors import InputError
-from bqcp.predictors.base import Predictor
+from bqcp.predictors.calibrated import Calibrated
 from bqcp.storage.archive import read_archive, write_archive
 from bqcp.storage.objects import Describer, rebuilt, stored_class, stored_name
 from bqcp.weighting.choice import as_weighting
@@ -46,12 +46,12 @@ def load(path: str | os.PathLike[str], model: Any = None, **code: Any) -> Any:
     return restore(state, required_code(state, path, model=model, **code))
 
 
-def save(predictor: Predictor, path: str | os.PathLike[str]) -> None:
+def save(predictor: Calibrated, path: str | os.PathLike[str]) -> None:
     """What the predictors' `save` does."""
     write_archive(path, KIND, state_of(predictor))
 
 
-def state_of(predictor: Predictor) -> dict[str, Any]:
+def state_of(predictor: Calibrated) -> dict[str, Any]:
     """All that a calibrated predictor is, as plain data."""
     calibration, describer = predictor.calibration.state(), Describer()
     learnt = {name: one for name, one in vars(predictor).items() if name.endswith("_")}
