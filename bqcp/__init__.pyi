@@ -50,6 +50,8 @@ from .posterior.posterior import Posterior as Posterior
 from .posterior.risk.posterior import RiskPosterior as RiskPosterior
 from .predictors.base import Predictor as Predictor
 from .predictors.classifier import ConformalClassifier as ConformalClassifier
+from .predictors.cross.classifier import CrossConformalClassifier as CrossConformalClassifier
+from .predictors.cross.regressor import CrossConformalRegressor as CrossConformalRegressor
 from .predictors.distribution import PredictiveDistribution as PredictiveDistribution
 from .predictors.metric import MetricConformal as MetricConformal
 from .predictors.multilabel import ConformalMultilabel as ConformalMultilabel

@@ -15,7 +15,7 @@ from bqcp.predictors.base import Predictor
 from bqcp.predictors.models import predictions_of
 from bqcp.scores.checks import sample_rows
 from bqcp.scores.classes import class_codes, in_class_order, infer_classes, warn_if_misordered
-from bqcp.scores.classification import as_score
+from bqcp.scores.classification import Score, as_score
 from bqcp.scores.probabilities import from_log_odds, probability_blocks, softmax
 from bqcp.scores.sets import every_score, label_scores, sets_at
 
@@ -110,9 +110,7 @@ class ConformalClassifier(Predictor):
             warn_if_misordered(
                 table[some].argmax(axis=1), codes[some], self.classes_, "probabilities"
             )
-        if self.randomized:
-            own = table[np.arange(len(table)), codes]
-            self.share_seed_ = data_seed(self.draw_seed(), own + codes)
+        self._seed_shares(table, codes)
         return table
 
     def scores(self, outputs: NDArray[Any], y: Any) -> Floats:
@@ -121,11 +119,10 @@ class ConformalClassifier(Predictor):
     def evidence(self, outputs: NDArray[Any], y: Any) -> Scores:
         # Counting repeats backwards keeps these draws apart from those of equal test rows.
         scores = self._scores(outputs, y, self._shares(outputs, step=-1))
-        return Scores(scores, as_score(self.score, self.randomized).lowest)
+        return Scores(scores, self._score.lowest)
 
     def class_scores(self, outputs: NDArray[Any]) -> Floats:
-        score = as_score(self.score, self.randomized)
-        return every_score(score, outputs, self._shares(outputs), self.allow_empty)
+        return every_score(self._score, outputs, self._shares(outputs), self.allow_empty)
 
     def label_codes(self, y: Any) -> tuple[Ints, tuple[Any, ...]]:
         return class_codes(y, self.classes_), tuple(self.classes_.tolist())
@@ -134,7 +131,7 @@ class ConformalClassifier(Predictor):
         return self.nested_sets(outputs, thresholds[..., None])[..., 0]
 
     def nested_sets(self, outputs: NDArray[Any], thresholds: Floats) -> Bools:
-        score = as_score(self.score, self.randomized)
+        score = self._score
         return sets_at(score, outputs, thresholds, self._shares(outputs), self.allow_empty)
 
     def evaluate(self, sets: Bools, y: Any) -> Bools:
@@ -148,7 +145,21 @@ class ConformalClassifier(Predictor):
 
     def columns(self, outputs: NDArray[Any], sets: Bools) -> Columns:
         lists = label_sets(sets[..., None], self.classes_)[:, 0]
-        return {"prediction": self._top_labels(outputs), "set": lists, "size": self.sizes(sets)}
+        top = self._top_labels(self.class_probabilities(outputs))
+        return {"prediction": top, "set": lists, "size": self.sizes(sets)}
+
+    @property
+    def _chosen_score(self) -> Any:
+        return self.score
+
+    @property
+    def _score(self) -> Score:
+        return as_score(self._chosen_score, self.randomized)
+
+    def _seed_shares(self, table: NDArray[Any], codes: Ints) -> None:
+        if self.randomized:
+            own = table[np.arange(len(table)), codes]
+            self.share_seed_ = data_seed(self.draw_seed(), own + codes)
 
     def _codes(self, table: NDArray[Any], y: Any) -> Ints:
         codes = class_codes(y, self.classes_)
@@ -169,7 +180,7 @@ class ConformalClassifier(Predictor):
         return row_uniforms(table, self.share_seed_, 1, self.row_numbers, step)[:, 0]
 
     def _scores(self, table: NDArray[Any], y: Any, shares: Floats | None) -> Floats:
-        score, codes = as_score(self.score, self.randomized), class_codes(y, self.classes_)
+        score, codes = self._score, class_codes(y, self.classes_)
         return label_scores(score, table, codes, shares, self.allow_empty)
 
     def _top_labels(self, table: NDArray[Any]) -> NDArray[Any]:

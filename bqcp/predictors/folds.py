@@ -1,13 +1,18 @@
 """Dividing rows so that those which resemble each other stay together."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, Ints
-from bqcp.posterior.dependence.design_effect import as_units, design_effect
+from bqcp.inputs.arrays import Floats, Ints, as_count
+from bqcp.inputs.errors import InputError
+from bqcp.posterior.dependence.design import StatedUnits, as_stated
+from bqcp.posterior.dependence.design_effect import as_units
 from bqcp.posterior.dependence.sorting import is_sorted
 from bqcp.scores.adaptive import FEWEST_ROWS, MOST_ROWS
+
+Split: TypeAlias = tuple[Ints, Ints]
+"""The rows to learn from, and the rows that are held out."""
 
 RUNS = 40
 """A series is cut into this many runs of consecutive steps."""
@@ -16,21 +21,18 @@ FEWEST_CALIBRATING = 60
 
 
 def blocks_of(units: Any, points: Floats, y: Floats) -> Ints:
-    """A code for each row of (n, d) `points` and `y`. Rows that share one may be alike.
+    """A code for each row, the same for rows that may be alike. A gap in `y` is NaN.
 
     Without `units`, runs of rows stay together if the residuals show that the order matters.
     """
-    residuals = np.nan_to_num(y - points)
-    if (known := as_units(units, residuals[:, 0])) is not None:
-        return known.codes if known.independent else _runs(known.codes, known.count)
-    rows = np.arange(len(y))
-    is_exempt = units is not None or is_sorted(y[:, 0]) or is_sorted(points[:, 0])
-    return rows if is_exempt or design_effect(residuals[:, 0]) == 1 else _runs(rows, len(rows))
+    stated = as_stated(units, len(y))
+    is_tested = units is None and not (is_sorted(y) or is_sorted(points))
+    if stated.basis == "series" or (is_tested and as_units(None, np.nan_to_num(y - points))):
+        return _runs(_codes(stated, len(y)), RUNS)
+    return _codes(stated, len(y))
 
 
-def learning_and_calibrating(
-    blocks: Ints, in_time: bool, rng: np.random.Generator
-) -> tuple[Ints, Ints]:
+def learning_and_calibrating(blocks: Ints, in_time: bool, rng: np.random.Generator) -> Split:
     """The rows that learn a scale, about half, and the others. A series learns from its start."""
     count, rows = int(blocks.max()) + 1, len(blocks)
     turns = blocks if in_time else rng.permutation(count)[blocks]
@@ -40,5 +42,56 @@ def learning_and_calibrating(
     return np.sort(rng.permutation(np.flatnonzero(learns))[:MOST_ROWS]), np.flatnonzero(~learns)
 
 
-def _runs(steps: Ints, count: int) -> Ints:
-    return steps * min(RUNS, count) // count
+def dealt_folds(
+    cv: Any, stated: StatedUnits, rows: int, rng: np.random.Generator, strata: Ints | None
+) -> list[Split]:
+    """`cv` folds of whole units at random, or of consecutive times. Rows may come in `strata`."""
+    count, codes = as_count(cv, "cv", minimum=2), _codes(stated, rows)
+    if (units := int(codes.max()) + 1) < count:
+        what = f"there are n_samples={rows}" if units == rows else f"units has {units}"
+        raise InputError(f"cv={count} needs as many units or rows, and {what}.", field="cv")
+    if stated.basis == "series":
+        folds = _runs(codes, count)
+    else:
+        order = rng.permutation(units)
+        if strata is not None and stated.codes is None:
+            order = order[np.argsort(strata[order], kind="stable")]
+        folds = (np.argsort(order) % count)[codes]
+    return [(np.flatnonzero(folds != one), np.flatnonzero(folds == one)) for one in range(count)]
+
+
+def splitter_folds(splitter: Any, stated: StatedUnits, X: Any, y: Any, rows: int) -> list[Split]:
+    """The folds of a scikit-learn splitter, which gets the units as its groups."""
+    routing = getattr(splitter, "get_metadata_routing", None)
+    wants_groups = routing is None or routing().consumes("split", ["groups"])
+    if routing is not None and wants_groups and stated.basis == "independent":
+        raise InputError(
+            f"{type(splitter).__name__} needs groups, some of several rows.",
+            "Pass each row's group to fit, as units=.",
+            field="units",
+        )
+    every, codes = np.arange(rows), _codes(stated, rows)
+    groups = codes if wants_groups and stated.basis != "independent" else None
+    folds = [(every[train], every[test]) for train, test in splitter.split(X, y, groups)]
+    together = codes if stated.basis == "units" else every
+    for train, test in folds:
+        for row in test[np.isin(together[test], together[train])][:1]:
+            what = "rows of its unit" if stated.basis == "units" else "that very row"
+            raise InputError(
+                f"cv tests row {row} on a model that is trained on {what}.",
+                "Pass a number of folds, or a splitter such as GroupKFold.",
+                field="cv",
+                row=int(row),
+            )
+    if not any(len(test) for _, test in folds):
+        raise InputError("cv holds out no rows.", "A generator serves only once.", field="cv")
+    return folds
+
+
+def _codes(stated: StatedUnits, rows: int) -> Ints:
+    return np.arange(rows) if stated.codes is None else stated.codes
+
+
+def _runs(steps: Ints, most: int) -> Ints:
+    count = int(steps.max()) + 1
+    return steps * min(most, count) // count

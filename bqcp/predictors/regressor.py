@@ -16,9 +16,14 @@ from bqcp.posterior.distributions.coverage import Kind
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.calibrated import Learnt
 from bqcp.predictors.distribution import PredictiveDistribution, signed_calibration
-from bqcp.predictors.folds import blocks_of, learning_and_calibrating
-from bqcp.predictors.models import predictions_of
-from bqcp.predictors.targets import as_targets, each_output, in_boxes, leading_columns, side_by_side
+from bqcp.predictors.folds import Split, blocks_of, learning_and_calibrating
+from bqcp.predictors.targets import (
+    as_targets,
+    each_output,
+    in_boxes,
+    leading_columns,
+    model_outputs,
+)
 from bqcp.scores.adaptive import LearntScale
 from bqcp.scores.boxes import Box
 from bqcp.scores.features import Features
@@ -141,12 +146,7 @@ class ConformalRegressor(Predictor):
         return _stacked(each)
 
     def learn(self, X: Any, y: Any, units: Any) -> Learnt:
-        targets, each = self._first_look(self._raw(X), y)
-        if not self._adapts:
-            return self._ranked(each, targets, None)
-        rng, blocks = self._learning_rng(), blocks_of(units, np.column_stack(each), targets)
-        learning, rows = learning_and_calibrating(blocks, isinstance(units, Serial), rng)
-        return self._ranked(self._adapted(X, each, targets, blocks, learning), targets, rows)
+        return self._learn_from(X, self._raw(X), y, units, None)
 
     def scores(self, outputs: Floats, y: Any) -> Floats:
         scores = self._scores_by_output(self._each(outputs), self._targets(y, outputs))
@@ -230,9 +230,7 @@ class ConformalRegressor(Predictor):
     # Reading rows. `each` is a list with the predictions of each output.
 
     def _raw(self, X: Any) -> Any:
-        if isinstance(self.model, tuple | list):
-            return side_by_side([predictions_of(one, "predict", X) for one in self.model])
-        return predictions_of(self.model, "predict", X)
+        return model_outputs(self.model, X)
 
     def _read(self, raw: Any) -> list[Floats]:
         raw = in_known_order(raw, self.columns_, "predictions")
@@ -281,6 +279,20 @@ class ConformalRegressor(Predictor):
         return _stacked(each)
 
     # Learning from the calibration rows
+
+    def _learn_from(self, X: Any, raw: Any, y: Any, units: Any, rows: Ints | None) -> Learnt:
+        """`raw` has predictions that did not see y, for all rows or only for these `rows`."""
+        targets, each = self._first_look(raw, y)
+        if self._adapts:
+            usable = np.arange(len(targets)) if rows is None else rows
+            blocks = blocks_of(units, each[0], targets[:, 0])
+            learning, rows = (usable[part] for part in self._divided(blocks[usable], units))
+            each = self._adapted(X, each, targets, blocks, learning)
+        return self._ranked(each, targets, rows)
+
+    def _divided(self, blocks: Ints, units: Any) -> Split:
+        """The rows that learn the "adaptive" score, and those that calibrate it."""
+        return learning_and_calibrating(blocks, isinstance(units, Serial), self._learning_rng())
 
     def _first_look(self, raw: Any, y: Any) -> tuple[Floats, list[Floats]]:
         """Forget earlier rows, note the shapes and names of these, and read them."""

@@ -8,6 +8,7 @@ from bqcp.inputs.arrays import Bools, Floats, as_array, as_floats, as_matrix, re
 from bqcp.inputs.columns import in_known_order
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
+from bqcp.predictors.models import predictions_of
 
 
 def as_targets(y: Any, names: list[str] | None = None, outputs: int | None = None) -> Floats:
@@ -59,9 +60,11 @@ def leading_columns(table: Any, count: int) -> Any:
     return array[:, :count] if array.ndim == 2 else array
 
 
-def side_by_side(predictions: list[Any]) -> Floats:
-    """The predictions of several models, along a new last axis."""
-    tables = [as_matrix(one, "predictions") for one in predictions]
+def model_outputs(model: Any, X: Any) -> Any:
+    """One model's predictions as they are, or those of several along a new last axis."""
+    if not isinstance(model, tuple | list):
+        return predictions_of(model, "predict", X)
+    tables = [as_matrix(predictions_of(one, "predict", X), "predictions") for one in model]
     if len(shapes := {table.shape for table in tables}) > 1:
         raise InputError(f"The models' predictions differ in shape: {shapes}.", field="predictions")
     stack = np.stack(tables, axis=-1)
