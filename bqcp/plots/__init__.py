@@ -7,6 +7,7 @@ from bqcp.plots.maps import place_map
 from bqcp.plots.metric import line_sets, plane_sets, radius_surface, sphere_sets, ternary_sets
 from bqcp.plots.pit import pit_histogram
 from bqcp.plots.predictions import intervals, set_sizes
+from bqcp.plots.ridges import ridge
 from bqcp.plots.risk import risk_curve
 from bqcp.plots.stream import coverage_stream
 from bqcp.plots.thresholds import quadrature, threshold_posterior
@@ -23,6 +24,7 @@ __all__ = [
     "plane_sets",
     "quadrature",
     "radius_surface",
+    "ridge",
     "risk_curve",
     "risk_posterior",
     "set_sizes",

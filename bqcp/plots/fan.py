@@ -1,11 +1,14 @@
 """How the law of coverage narrows as the calibration set grows."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from bqcp.inputs.arrays import as_count
 from bqcp.plots import style
+from bqcp.plots.series import Series, once
 from bqcp.posterior.base import Terms
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.order import SortedScores
@@ -14,7 +17,13 @@ from bqcp.posterior.posterior import Posterior
 
 
 def calibration_fan(
-    alpha: float = 0.1, confidence: float = 0.95, *, n: int | None = None, ax: Axes | None = None
+    alpha: float = 0.1,
+    confidence: float = 0.95,
+    *,
+    n: int | None = None,
+    label: Any = None,
+    ax: Axes | None = None,
+    **keywords: Any,
 ) -> Axes:
     """Realized coverage against the number of calibration points. It needs no data.
 
@@ -35,15 +44,16 @@ def calibration_fan(
     law = batch.coverage(alpha)
 
     ax = style.styled(ax, "calibration points", "realized coverage")
+    series = Series(ax, label, keywords)
     for tail in (1 - confidence, 0.25):
-        ax.fill_between(sizes, law.ppf(tail), law.ppf(1 - tail), color=style.BLUE, **style.BAND)
-    percent = f"{100 * confidence:.6g}%"
-    ax.plot(
-        sizes, law.ppf(1 - confidence), label=f"split conformal, {percent} bound", **style.MEAN_RULE
-    )
-    ax.axhline(1 - alpha, label="target", **style.TARGET)
+        ax.fill_between(sizes, law.ppf(tail), law.ppf(1 - tail), color=series.color, **style.BAND)
+    name = series.name(f"split conformal, {100 * confidence:.6g}% bound")
+    ax.plot(sizes, law.ppf(1 - confidence), **series.marks(name, **style.MEAN_RULE))
+    style.target(ax, 1 - alpha, upright=False)
     if n is not None:
-        ax.axvline(n, color=style.ORANGE, linewidth=1.8, linestyle="-.", label=f"n = {n:,}")
+        ax.axvline(
+            n, color=series.color_or(style.ORANGE), lw=1.8, ls="-.", label=once(ax, f"n = {n:,}")
+        )
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     style.in_percent(ax.yaxis)

@@ -8,10 +8,15 @@ from matplotlib.axes import Axes
 from bqcp.evaluation.breakdown import Breakdown, by_group
 from bqcp.evaluation.rules import Levels
 from bqcp.inputs.arrays import as_count
-from bqcp.inputs.text import label
 from bqcp.plots import style
+from bqcp.plots.rows import named_rows
+from bqcp.plots.series import Series, once
 from bqcp.plots.sources import checked_levels, posterior_of
 from bqcp.posterior.levels import as_fraction
+
+DOTS: dict[str, Any] = {"marker": "o", "markersize": 5, "linestyle": "none"}
+OFFSETS = (0, 0.2, -0.2, 0.4, -0.4)
+"""Where in its row each call draws."""
 
 
 def group_forest(
@@ -20,12 +25,14 @@ def group_forest(
     confidence: float = 0.95,
     *,
     most: int = 20,
+    label: Any = None,
     ax: Axes | None = None,
+    **keywords: Any,
 ) -> Axes:
     """Each group's coverage, or risk, under split conformal: its mean and HDI, weakest on top.
 
     `source` is a batch of posteriors, or a predictor with `Groups` or `ByClass`. Up to `most`
-    groups are drawn, and the axis says how many there are.
+    groups are drawn, and the axis says how many there are. A later call uses the same rows.
 
     >>> import bqcp
     >>> posterior = bqcp.Posterior.by_group(range(300), ["a"] * 250 + ["b"] * 45 + ["c"] * 5)
@@ -33,30 +40,32 @@ def group_forest(
     """
     batch = posterior_of(source)
     levels = Levels(checked_levels(batch, alpha, None)[0], as_fraction(confidence, "confidence"))
-    breakdown = by_group(batch, levels)
-    return draw_forest(ax, breakdown, levels, as_count(most, "most"))
+    breakdown, most, ax = by_group(batch, levels), as_count(most, "most"), style.styled(ax)
+    return draw_forest(ax, breakdown, levels, most, Series(ax, label, keywords))
 
 
-def draw_forest(ax: Axes | None, breakdown: Breakdown, levels: Levels, most: int) -> Axes:
+def draw_forest(
+    ax: Axes, breakdown: Breakdown, levels: Levels, most: int, series: Series | None = None
+) -> Axes:
     assert breakdown.batch is not None
     shown, is_risk = breakdown.weakest(most), breakdown.batch.quantity.name == "risk"
     laws = [breakdown.batch[group].law_under(levels.alpha, None) for group in shown.index]
     ends = np.array([law.hdi(levels.confidence) for law in laws])
-    rows, bounded = np.arange(len(shown)), (shown["threshold"] < np.inf).to_numpy()
+    bounded = (shown["threshold"] < np.inf).to_numpy()
     some = f"weakest {len(shown)} of {breakdown.total:,}" if len(shown) < breakdown.total else ""
 
     ax = style.styled(ax, "risk" if is_risk else "realized coverage", some)
-    name = f"mean and {100 * levels.confidence:.6g}% HDI"
-    ax.hlines(rows[bounded], *ends[bounded].T, color=style.BLUE)
-    ax.plot(shown["mean"][bounded], rows[bounded], "o", color=style.BLUE, markersize=5, label=name)
+    series = series or Series(ax)
+    rows = named_rows(ax, shown["label"]) + OFFSETS[len(ax.collections) % len(OFFSETS)]
+    name = series.name(f"mean and {100 * levels.confidence:.6g}% HDI")
+    ax.hlines(rows[bounded], *ends[bounded].T, color=series.color)
+    ax.plot(shown["mean"][bounded], rows[bounded], **series.marks(name, **DOTS))
     if not bounded.all():
-        ax.plot(shown["mean"][~bounded], rows[~bounded], "X", color=style.RED, label="infinite")
+        infinite = {"color": series.color_or(style.RED), "label": once(ax, "infinite")}
+        ax.plot(shown["mean"][~bounded], rows[~bounded], "X", **infinite)
     if "realized" in shown:
         ax.plot(shown["realized"], rows, "D", color=style.ORANGE, markersize=4, label="test rows")
-    ax.axvline(levels.alpha if is_risk else 1 - levels.alpha, label="target", **style.TARGET)
-    names = [style.literal(label(one, longest=21)) for one in shown["label"]]
-    ax.set_yticks(rows, names, usetex=False)
-    ax.set_ylim(len(shown) - 0.4, -0.6)
+    style.target(ax, levels.alpha if is_risk else 1 - levels.alpha)
     if not is_risk:
         style.in_percent(ax.xaxis)
     style.legend(ax)

@@ -11,13 +11,23 @@ from bqcp.inputs.arrays import as_count, as_vector, require_same_length
 from bqcp.inputs.errors import InputError
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
+from bqcp.plots.series import Series, next_color, once
 
 BINS = 20
-FILLS = [(style.BLUE, ""), (style.RED, "////"), (style.GREEN, "...."), (style.ORANGE, "xxxx")]
+HIT: dict[str, Any] = {"marker": ".", "color": style.INK, "markersize": 3}
+MISS: dict[str, Any] = {"marker": "x", "color": style.RED, "markersize": 4}
+HATCHES = ("", "////", "....", "xxxx")
 
 
 def intervals(
-    predictions: Any, y: Any = None, *, x: Any = None, most: int = 300, ax: Axes | None = None
+    predictions: Any,
+    y: Any = None,
+    *,
+    x: Any = None,
+    most: int = 300,
+    label: Any = None,
+    ax: Axes | None = None,
+    **keywords: Any,
 ) -> Axes:
     """Intervals (m, 2) as vertical lines, with each observed `y` marked as covered or missed.
 
@@ -49,19 +59,27 @@ def intervals(
 
     some = f" ({len(rows):,} of {len(order):,} rows)" if len(rows) < len(order) else ""
     ax = style.styled(ax, ("rows, by midpoint" if x is None else "x") + some, "y")
+    series = Series(ax, label, keywords)
     ends = with_infinity(ax.yaxis, np.append(ends, observed))(ends)
-    ax.vlines(at[~unbounded], *ends[~unbounded].T, color=style.SKY, lw=1, label="interval")
+    lines = series.marks(series.name("interval"), linewidth=1, alpha=0.55)
+    ax.vlines(at[~unbounded], *ends[~unbounded].T, **lines)
     if unbounded.any():
-        ax.vlines(at[unbounded], *ends[unbounded].T, lw=1, linestyle=":", **style.INFINITE)
+        infinite = {"color": series.color_or(style.RED), "label": once(ax, "infinite")}
+        ax.vlines(at[unbounded], *ends[unbounded].T, lw=1, linestyle=":", **infinite)
     if hits is not None:
-        inside = hits[rows]
-        ax.plot(at[inside], observed[inside], ".", color=style.INK, markersize=3, label="covered")
-        ax.plot(at[~inside], observed[~inside], "x", color=style.RED, markersize=4, label="missed")
+        for name, chosen, mark in (("covered", hits[rows], HIT), ("missed", ~hits[rows], MISS)):
+            ax.plot(at[chosen], observed[chosen], linestyle="none", label=once(ax, name), **mark)
     style.legend(ax, 4)
     return ax
 
 
-def set_sizes(predictions: Any, *, ax: Axes | None = None) -> Axes:
+def set_sizes(
+    predictions: Any,
+    *,
+    label: Any = None,
+    ax: Axes | None = None,
+    **keywords: Any,
+) -> Axes:
     """The share of rows with each size of set (m, K), or each width of interval (m, 2).
 
     A dict from names to up to four such arrays sets them side by side.
@@ -70,18 +88,19 @@ def set_sizes(predictions: Any, *, ax: Axes | None = None) -> Axes:
     >>> ax = bqcp.plots.set_sizes([[True, False, False], [True, True, False]])
     """
     named = predictions if isinstance(predictions, Mapping) else {"": predictions}
-    if not 1 <= len(named) <= len(FILLS):
-        raise InputError(f"Pass 1 to {len(FILLS)} sets of predictions, not {len(named)}.")
+    if not 1 <= len(named) <= len(HATCHES):
+        raise InputError(f"Pass 1 to {len(HATCHES)} sets of predictions, not {len(named)}.")
     sizes = {str(name): _one_level(one) for name, one in named.items()}
     are_widths = next(iter(sizes.values())).dtype.kind == "f"
-    return draw_sizes(ax, sizes, "width" if are_widths else "set size")
+    ax = style.styled(ax)
+    return draw_sizes(ax, sizes, "width" if are_widths else "set size", Series(ax, label, keywords))
 
 
-def draw_sizes(ax: Axes | None, sizes: dict[str, Any], measure: str) -> Axes:
+def draw_sizes(ax: Axes, sizes: dict[str, Any], measure: str, series: Series | None = None) -> Axes:
     pooled = np.concatenate(list(sizes.values()))
     finite = pooled[np.isfinite(pooled)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-    ax = style.styled(ax, measure, "share of rows")
+    ax, series = style.styled(ax, measure, "share of rows"), series or Series(ax)
     if pooled.dtype.kind == "f":
         margin = 0 if high - low > 1e-6 * high else 0.05 * high or 0.5  # widths may all be equal
         edges = np.linspace(low - margin, high + margin, BINS + 1)
@@ -92,22 +111,20 @@ def draw_sizes(ax: Axes | None, sizes: dict[str, Any], measure: str) -> Axes:
     ends = [np.inf] * (len(finite) < len(pooled))
     centres = with_infinity(ax.xaxis, [*edges, *ends])([*(edges[1:] + edges[:-1]) / 2, *ends])
     width = 0.85 * (edges[1] - edges[0]) / len(sizes)
-    for index, ((name, values), (color, hatch)) in enumerate(
-        zip(sizes.items(), FILLS, strict=False)
-    ):
+    for index, (name, values) in enumerate(sizes.items()):
         counts = [*np.histogram(values, edges)[0], *(np.sum(values == end) for end in ends)]
         offset = (index - (len(sizes) - 1) / 2) * width
-        fill: dict[str, Any] = {"color": color, "hatch": hatch, "edgecolor": "white", "lw": 0}
-        ax.bar(
-            centres + offset,
-            np.divide(counts, len(values)),
-            width,
-            **fill,
-            label=style.literal(name),
+        fill = series.marks(
+            series.name(style.literal(name), only=not name),
+            color=next_color(ax) if index else series.color,
+            alpha=1 if series.alone else 0.6,  # another call's bars must show through
+            hatch=HATCHES[index],
+            edgecolor="white",
+            linewidth=0,
         )
+        ax.bar(centres + offset, np.divide(counts, len(values)), width, **fill)
     style.in_percent(ax.yaxis)
-    if any(sizes):
-        style.legend(ax)
+    style.legend(ax)
     return ax
 
 

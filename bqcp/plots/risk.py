@@ -9,7 +9,8 @@ from bqcp.evaluation.rules import law_under
 from bqcp.inputs.arrays import as_vector
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
-from bqcp.plots.sources import checked_levels, drawn_rules, one_posterior
+from bqcp.plots.series import Series, once
+from bqcp.plots.sources import checked_levels, drawn_rules, one_posterior, rule_lines
 
 POINTS = 30
 
@@ -20,7 +21,9 @@ def risk_curve(
     confidence: float | None = None,
     *,
     thresholds: Any = None,
+    label: Any = None,
     ax: Axes | None = None,
+    **keywords: Any,
 ) -> Axes:
     """The posterior mean of the risk's upper bound, L+, at each threshold, in a band.
 
@@ -40,15 +43,17 @@ def risk_curve(
     at = np.union1d(at, chosen[np.isfinite(chosen)])
 
     ax = style.styled(ax, "threshold", "risk")
-    position = with_infinity(ax.xaxis, [*at, *chosen])
+    series, position = Series(ax, label, keywords), with_infinity(ax.xaxis, [*at, *chosen])
     if len(at):
-        law = posterior.risk(at, alpha)
-        ax.plot(at, law.mean(), color=style.INK, linewidth=1.5, label="posterior mean")
-        edges, label = law.ppf([[1 - mass], [mass]]), f"{100 * mass:.6g}% bounds"
-        ax.fill_between(at, *edges, color=style.GREY, label=label, alpha=0.3, linewidth=0)
-    for threshold, (_, name, line) in zip(chosen, rules, strict=True):
-        ax.axvline(position(threshold), label=name, **line)
-    ax.axhline(alpha, label="target", **style.TARGET)
-    ax.set_ylim(bottom=0)
+        law, name = posterior.risk(at, alpha), series.name("posterior mean")
+        line = series.marks(name, color=series.color_or(style.INK), linewidth=1.5)
+        (mean,) = ax.plot(at, law.mean(), **line)
+        mean.sticky_edges.y.append(0)
+        edges, band = law.ppf([[1 - mass], [mass]]), once(ax, f"{100 * mass:.6g}% bounds")
+        ax.fill_between(at, *edges, color=series.color_or(style.GREY), label=band, alpha=0.3, lw=0)
+        ax.update_datalim([(at[0], 0)])
+    for threshold, line in zip(chosen, rule_lines(series, rules, main=False), strict=True):
+        ax.axvline(position(threshold), **line)
+    style.target(ax, alpha, upright=False)
     style.legend(ax)
     return ax

@@ -5,6 +5,7 @@ from typing import Any
 from bqcp.calibration.calibration import Calibration
 from bqcp.inputs.errors import InputError
 from bqcp.plots import style
+from bqcp.plots.series import Series, once
 from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.levels import as_confidence, as_fraction
 
@@ -46,7 +47,7 @@ def one_posterior(source: Any, quantity: str) -> Any:
             "risk": ("RiskPosterior", "coverage_posterior"),
         }[quantity]
         raise InputError(f"This plot needs a {wanted}.", f"For this one, use {others}.")
-    return _single(posterior)
+    return single(posterior)
 
 
 def checked_levels(
@@ -64,10 +65,22 @@ def drawn_rules(posterior: Any, confidence: float | None) -> list[Drawn]:
     return rules
 
 
-def _single(posterior: Any) -> Any:
+def rule_lines(series: Series, rules: list[Drawn], main: bool = True) -> list[dict[str, Any]]:
+    """Keywords for each rule's line, which takes the series' name and keywords if it is `main`."""
+    lines = []
+    for index, (_, name, dashes) in enumerate(rules):
+        line = dashes | {"color": series.another_color() if index else series.color}
+        if main:
+            lines.append(series.marks(series.name(name, only=len(rules) == 1), **line))
+        else:
+            lines.append(line | {"label": once(series.ax, name)})
+    return lines
+
+
+def single(posterior: Any) -> Any:
     if posterior.shape not in ((), (1,)):
         raise InputError(
             f"This plot shows one posterior, not a batch of {posterior.shape[0]}.",
-            "Pass posterior[i], or see them all with group_forest or place_map.",
+            "Pass posterior[i], or see them all with ridge, group_forest or place_map.",
         )
     return posterior[0] if posterior.shape else posterior

@@ -1,15 +1,18 @@
 """Pictures on the scale of the scores."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from bqcp.evaluation.rules import law_under
 from bqcp.inputs.arrays import Seed, as_count
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
-from bqcp.plots.sources import checked_levels, drawn_rules, one_posterior
+from bqcp.plots.series import Series, once
+from bqcp.plots.sources import checked_levels, drawn_rules, one_posterior, rule_lines
 
 MOST_STEPS = 300
 MOST_STEMS = 60
@@ -22,7 +25,9 @@ def quadrature(
     *,
     draws: int = 25,
     rng: Seed = None,
+    label: Any = None,
     ax: Axes | None = None,
+    **keywords: Any,
 ) -> Axes:
     """The scores' quantile function, as the posterior sees it.
 
@@ -40,7 +45,7 @@ def quadrature(
     ranks = np.unique(np.linspace(1, posterior.n, MOST_STEPS).round().astype(np.intp))
     scores = np.append(posterior.threshold_at(ranks), np.inf)
     ax = style.styled(ax, "share of scores covered", "score")
-    position = with_infinity(ax.yaxis, scores)
+    series, position = Series(ax, label, keywords), with_infinity(ax.yaxis, scores)
     heights = position(np.append(scores[0], scores))
 
     def staircase(covered: Any, **line: Any) -> None:
@@ -49,24 +54,32 @@ def quadrature(
     band = posterior.band(confidence or 0.95)
     # Between two of the scores drawn, coverage is within the bounds at both.
     lower, upper = band.at(scores[:-1])[0], band.at(np.nextafter(scores, -np.inf))[1]
-    shade = {"color": style.GREY, "label": f"{100 * band.confidence:g}% band", **style.BAND}
+    name = once(ax, f"{100 * band.confidence:g}% band")
+    shade = {"color": series.color_or(style.GREY), "label": name, **style.BAND}
     ax.fill_betweenx(heights[1:], np.append(0, lower), upper, step="pre", **shade)
-    for draw in range(draws):
+    for _ in range(draws):
         covered = posterior.sample(1, generator, alpha)[0].cumsum()[ranks - 1]
-        label = None if draw else "posterior draws"
-        staircase(covered, color=style.SKY, alpha=0.4, linewidth=0.7, label=label)
-    mean = posterior.coverage_at(scores[:-1], alpha).mean()
-    staircase(mean, color=style.INK, linewidth=1.5, label="posterior mean")
-    for rule, name, line in drawn_rules(posterior, confidence):
-        ax.axhline(position(law_under(posterior, alpha, rule)[0]), label=name, **line)
-    ax.axvline(1 - alpha, label="target", **style.TARGET)
+        name = once(ax, "posterior draws")
+        staircase(covered, color=series.color_or(style.SKY), alpha=0.3, linewidth=0.7, label=name)
+    mean, name = posterior.coverage_at(scores[:-1], alpha).mean(), series.name("posterior mean")
+    staircase(mean, **series.marks(name, color=series.color_or(style.INK), linewidth=1.5))
+    rules = drawn_rules(posterior, confidence)
+    for (rule, _, _), line in zip(rules, rule_lines(series, rules, main=False), strict=True):
+        ax.axhline(position(law_under(posterior, alpha, rule)[0]), **line)
+    style.target(ax, 1 - alpha)
     style.in_percent(ax.xaxis)
-    style.legend(ax, 3)
+    style.legend(ax)
     return ax
 
 
 def threshold_posterior(
-    source: Any, alpha: float = 0.1, confidence: float | None = None, *, ax: Axes | None = None
+    source: Any,
+    alpha: float = 0.1,
+    confidence: float | None = None,
+    *,
+    label: Any = None,
+    ax: Axes | None = None,
+    **keywords: Any,
 ) -> Axes:
     """The law of the ideal threshold, whose coverage is just 1 - alpha, beside the rules' own.
 
@@ -81,18 +94,22 @@ def threshold_posterior(
     likely = np.unique(scores[(first <= scores) & (scores <= last) & (scores < np.inf)])
 
     ax = style.styled(ax, "threshold", "posterior probability")
+    series = Series(ax, label, keywords)
     position = with_infinity(ax.xaxis, [*likely, last, *chosen])
+    bars = partial(series.marks, label, color=series.color_or(style.GREY), alpha=0.45)
+    drawn: Artist
     if len(likely) <= MOST_STEMS or first == -np.inf:
-        ax.vlines(position(likely), 0, law.pmf(likely), color=style.GREY, lw=3.5, alpha=0.45)
+        drawn = ax.vlines(position(likely), 0, law.pmf(likely), **bars(linewidth=3.5))
     else:
         edges = np.linspace(np.nextafter(first, -np.inf), likely[-1], 31)
-        ax.stairs(np.diff(law.cdf(edges)), edges, fill=True, color=style.GREY, alpha=0.45)
+        drawn = ax.stairs(np.diff(law.cdf(edges)), edges, **bars(fill=True))
+    drawn.sticky_edges.y.append(0)
     if last == np.inf:
-        mass, label = law.p_infinite, f"infinite: {100 * law.p_infinite:.3g}%"
-        ax.plot([position(last)] * 2, [0, mass], "-o", markevery=[1], color=style.INK, label=label)
-    for threshold, (_, name, line) in zip(chosen, rules, strict=True):
-        ax.axvline(position(threshold), label=name, **line)
-    ax.set_ylim(bottom=0)
+        name = series.name(f"infinite: {100 * law.p_infinite:.3g}%", only=False)
+        stem = {"markevery": [1], "color": series.color_or(style.INK), "label": name}
+        ax.plot([position(last)] * 2, [0, law.p_infinite], "-o", **stem)
+    for threshold, line in zip(chosen, rule_lines(series, rules, main=False), strict=True):
+        ax.axvline(position(threshold), **line)
     style.in_percent(ax.yaxis)
     style.legend(ax)
     return ax
