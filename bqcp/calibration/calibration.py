@@ -234,12 +234,23 @@ class Calibration:
         for batch in weigher.batches(context, question.confidence is not None):
             fall_back = partial(self._wider, question, batch) if self.weigher.falls_back else None
             posterior = batch.weights.posterior(self.evidence, terms)
-            part = question.ask(posterior, self.evidence, fall_back)
+            if batch.index is not None and self.weighting.entries == "group":
+                part = self._of_every_group(posterior, question)
+            else:
+                part = question.ask(posterior, self.evidence, fall_back)
             part = _with_bandwidth(part, batch.bandwidth)
             if batch.index is not None:
                 part = {name: values.take(batch.index, axis=0) for name, values in part.items()}
             _fill(columns, batch.rows, part, len(context))
         return columns
+
+    def _of_every_group(self, posterior: BasePosterior, question: Question) -> Columns:
+        """The latest answer is kept, because each batch of a long table asks for the same."""
+        key = posterior, vars(question) | {"alphas": question.alphas.tolist()}
+        if (known := vars(self).get("_groups_answer")) is None or known[0] != key:
+            known = vars(self)["_groups_answer"] = key, question.ask(posterior, self.evidence)
+        answer: Columns = known[1]
+        return answer
 
     def _wider(self, question: Question, batch: Batch, entries: Ints) -> Floats:
         """The larger of the unweighted threshold and the one that spares every row nearby."""

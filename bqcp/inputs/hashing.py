@@ -30,7 +30,9 @@ def data_seed(seed: int, values: Floats) -> int:
 
     A guarantee that averages over draws and calibration sets needs new draws for each set.
     """
-    total = np.array([seed], np.uint64) + _bits(values).sum(dtype=np.uint64)
+    total = (
+        np.array([seed], np.uint64) + values.astype(np.float64, copy=False).view(np.uint64).sum()
+    )
     return int(_mix(total)[0] >> np.uint64(1))
 
 

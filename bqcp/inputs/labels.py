@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Bools, Ints, as_array, one_column, require
+from bqcp.inputs.arrays import Bools, Ints, as_array, one_column, require, row_blocks
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.frames import as_frame
 
@@ -55,6 +55,9 @@ def factorize(values: Any, name: str) -> tuple[Ints, list[Any]]:
 
 def encode(values: Any, positions: dict[Any, int], name: str) -> Ints:
     """Each row's code in `positions`, or -1. A date is the same label in every library's type."""
+    if (count := _counting_up_to(values)) and count <= 4 * len(positions):
+        table: Ints = np.array([positions.get(label, -1) for label in range(count)], np.intp)
+        return table.take(values)
     codes, distinct = factorize(values, name)
     if any(isinstance(label, HOLDS_TIME) and label not in positions for label in distinct):
         positions = {_comparable(label): code for label, code in positions.items()}
@@ -64,6 +67,9 @@ def encode(values: Any, positions: dict[Any, int], name: str) -> Ints:
 
 def sorted_codes(values: Any, name: str) -> tuple[Ints, list[Any]]:
     """As `factorize`, with the labels sorted: numbers first, then the rest as text."""
+    if _counting_up_to(values):
+        present = np.bincount(values) > 0
+        return (np.cumsum(present) - 1).take(values), np.flatnonzero(present).tolist()
     codes, distinct = factorize(values, name)
     order = sorted(range(len(distinct)), key=lambda position: _sort_key(distinct[position]))
     return np.argsort(order)[codes], [distinct[position] for position in order]
@@ -99,6 +105,14 @@ def listed(labels: Sequence[Any], most: int = 8) -> str:
     """A few labels, for a message."""
     rest = f" and {len(labels) - most:,} more" if len(labels) > most else ""
     return ", ".join(repr(label) for label in labels[:most]) + rest
+
+
+def _counting_up_to(values: Any) -> int:
+    """If `values` are whole numbers that can index a table no longer than they are: its length."""
+    if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind != "i":
+        return 0
+    count = int(values.max(initial=-1)) + 1
+    return count if 0 < count <= len(values) and values.min() >= 0 else 0
 
 
 def _joined(columns: list[Any], name: str) -> NDArray[Any]:
@@ -175,7 +189,8 @@ def _repeats(labels: NDArray[Any]) -> Ints | None:
         letters = np.ascontiguousarray(labels).view(np.uint32).reshape(len(labels), -1)
         factors = np.random.default_rng(0).integers(2**32, size=letters.shape[1], dtype=np.uint32)
         codes = pd.factorize(letters @ factors)[0]
-        if np.array_equal(letters[_a_row_of_each(codes)].take(codes, axis=0), letters):
+        distinct, blocks = letters[_a_row_of_each(codes)], row_blocks(*letters.shape)
+        if all((distinct.take(codes[rows], axis=0) == letters[rows]).all() for rows in blocks):
             return codes
     return None
 

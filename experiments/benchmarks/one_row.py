@@ -15,12 +15,13 @@ def cases(size: Size) -> Iterator[Case]:
     f, y, places = np.zeros(n), rng.normal(size=n), rng.random((n, 2))
     p, labels = rng.dirichlet(np.ones(10), n), rng.integers(10, size=n)
     weighted = partial(bqcp.ConformalRegressor, None, "absolute")
+    ratio = bqcp.DensityRatio(np.exp, target=places[:1000, 1])
     designs: list[tuple[str, Any, Any, Any, Any]] = [
         ("interval", bqcp.ConformalRegressor(), f, y, None),
         ("set", bqcp.ConformalClassifier(), p, labels, None),
         ("set by class", bqcp.ConformalClassifier(weighting=bqcp.ByClass()), p, labels, None),
         ("interval by group", weighted(bqcp.Groups()), f, y, np.arange(n) % (n // 100)),
-        ("interval, density ratio", weighted(bqcp.DensityRatio(np.exp)), f, y, places[:, 0]),
+        ("interval, density ratio", weighted(ratio), f, y, places[:, 0]),
         ("interval, default kernel", weighted(bqcp.GeoKernel()), f, y, places),
     ]
     for name, predictor, X, observed, context in designs:

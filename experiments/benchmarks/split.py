@@ -73,15 +73,27 @@ def intervals(rows: int, targets: bool, rng: np.random.Generator) -> Iterator[Ca
         1 if targets else None,
     )
     mondrian = bqcp.ConformalRegressor(weighting=bqcp.Groups())
-    yield Case(
-        "intervals by group",
+
+    def ours(old: Any, later: Any) -> Any:
+        return mondrian.calibrate(f, y, old).predict_interval(new, context=later)
+
+    def peer() -> Any:
+        fitted = crepes.ConformalRegressor().fit(y - f, bins=groups)
+        return fitted.predict_int(new, bins=new_groups, confidence=0.9)
+
+    data, names = (
         f"{rows:,} rows, {count:,} groups",
-        lambda: mondrian.calibrate(f, y, groups).predict_interval(new, context=new_groups),
-        "crepes",
-        lambda: (
-            crepes.ConformalRegressor()
-            .fit(y - f, bins=groups)
-            .predict_int(new, bins=new_groups, confidence=0.9)
-        ),
-        15 if targets else None,
+        np.char.add("shop ", np.arange(count).astype(str)),
     )
+    for feature, labels, against, target in (
+        ("intervals by group", (groups, new_groups), "crepes", 15),
+        (
+            "intervals by group, text labels",
+            (names[groups], names[new_groups]),
+            "crepes, on numbers",
+            8,
+        ),
+    ):
+        yield Case(
+            feature, data, partial(ours, *labels), against, peer, target if targets else None
+        )
