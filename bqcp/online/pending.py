@@ -1,6 +1,6 @@
 """Predictions that wait for their labels."""
 
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -25,7 +25,10 @@ class PendingRows:
         self._columns: Rows = {}
 
     def add(self, rows: Rows) -> Ints:
-        """Copy at most `limit` rows in, and return their tickets."""
+        """Copy at most `limit` rows in, and return their tickets.
+
+        After the first column, one of a single row stands for all.
+        """
         tickets = self.issued + np.arange(len(next(iter(rows.values()))))
         while len(self._tickets) < self.limit and not self._has_room(tickets):
             self._resize(min(2 * len(self._tickets), self.limit))
@@ -67,6 +70,22 @@ class PendingRows:
         self._tickets[tickets % len(self._tickets)] = FREE
         self.waiting -= len(tickets)
 
+    def state(self) -> dict[str, Any]:
+        """The counts, and a copy of the rows that wait."""
+        slots = np.flatnonzero(self._tickets != FREE)
+        counts = {"limit": self.limit, "issued": self.issued, "expired": self.expired}
+        rows = select(self._columns, slots)
+        return counts | {"slots": len(self._tickets), "tickets": self._tickets[slots], "rows": rows}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        pending = cls(state["limit"])
+        counts = {"issued": state["issued"], "expired": state["expired"]}
+        vars(pending).update(counts, waiting=len(state["tickets"]))
+        vars(pending).update(_tickets=state["tickets"], _columns=state["rows"])
+        pending._resize(state["slots"])
+        return pending
+
     def _has_room(self, tickets: Ints) -> bool:
         size = len(self._tickets)
         return len(tickets) <= size and bool((self._tickets[tickets % size] == FREE).all())
@@ -85,6 +104,8 @@ class PendingRows:
 def as_tickets(tickets: Any) -> Ints:
     """One ticket or several, (n,)."""
     array = one_column(np.atleast_1d(tickets), "tickets")
+    if np.ma.is_masked(array):
+        require(~np.ma.getmaskarray(array), array, "tickets", "is missing", "Remove the row.")
     if array.size == 0 or array.dtype.kind not in "iu":
         raise InputError(
             "tickets must be one or more of the whole numbers that predict returned, not "

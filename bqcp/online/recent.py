@@ -1,5 +1,7 @@
 """The labelled rows from which the next calibration is made."""
 
+from typing import Any, Self
+
 import numpy as np
 
 from bqcp.online.pending import Rows, joined, select
@@ -32,6 +34,16 @@ class RecentRows:
         newest = select(merged, np.argsort(merged["ticket"], kind="stable")[-self.size :])
         self._parts, self._count = [newest], len(self)
         return newest
+
+    def state(self) -> dict[str, Any]:
+        return {"size": self.size, "after": self._after, "rows": self.rows()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        recent = cls(state["size"])
+        recent.restart(state["after"])
+        recent.add(state["rows"])
+        return recent
 
     def __len__(self) -> int:
         return min(self._count, self.size)

@@ -1,7 +1,7 @@
 """A predictor in service: it takes labels as they come, and adapts or recalibrates."""
 
 import copy
-from contextlib import nullcontext
+import os
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Self
 
@@ -9,9 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_count, require_same_length
-from bqcp.inputs.errors import InputError, collected_warnings, warn
+from bqcp.inputs.columns import require_aligned
+from bqcp.inputs.errors import InputError, warn
 from bqcp.inputs.hashing import row_uniforms
-from bqcp.online.adaptation import AdaptiveLevel
+from bqcp.inputs.labels import as_labels, encode, factorize
+from bqcp.online.adaptation import AutomaticStep, FixedStep, Levels
+from bqcp.online.bursts import USUAL_BURST
+from bqcp.online.locking import Locked
 from bqcp.online.monitor import CoverageMonitor, is_empty
 from bqcp.online.pending import PendingRows, Rows, as_tickets, select
 from bqcp.online.recent import RecentRows
@@ -20,7 +24,20 @@ from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.levels import as_confidence, as_fraction, describe_level
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.predictors.base import Predictor
+from bqcp.predictors.storage import SERVICE, state_of
+from bqcp.storage.archive import write_archive
+from bqcp.storage.objects import Describer, Stored, stored_name
 from bqcp.weighting.base import Context
+
+SAVED_AS_THEY_ARE = (
+    *("alpha", "confidence", "_bound", "_step", "_schedule"),
+    *("_levels", "_series", "_first_current_ticket", "_warned"),
+)
+SAVED_BY_STATE: dict[str, Any] = {
+    "_pending": PendingRows,
+    "_recent": RecentRows,
+    "monitor": CoverageMonitor,
+}
 
 
 class Issued(NamedTuple):
@@ -30,10 +47,11 @@ class Issued(NamedTuple):
     predictions: NDArray[Any]
 
 
-class OnlineConformal:
+class OnlineConformal(Locked, Stored):
     """Serves a calibrated predictor's sets or intervals, and learns from labels as they arrive.
 
-    Labels may be late and out of order: each is judged by the prediction that was issued.
+    Labels may be late and out of order: each is judged by the prediction that was issued. Several
+    threads may use one service.
 
     Parameters
     ----------
@@ -42,9 +60,11 @@ class OnlineConformal:
         a risk, a row counts as a miss with the probability of its loss over the loss's bound.
     alpha, confidence
         As for the predictor.
-    step : float
-        Above 0, adaptive conformal inference: each miss lowers `level` and each hit raises it, so
-        that the long-run miss rate is held to `alpha` on any stream. Try 0.005.
+    step : "auto", float or None
+        Adaptive conformal inference: each miss lowers `level` and each hit raises it, so that the
+        long-run miss rate is held to `alpha`. "auto" needs no tuning, and keeps thresholds finite.
+        A number is the fixed step of the textbook, and 0 holds the level still. The default is 0,
+        and becomes "auto" when `predict` is given `series`.
     recalibrate : int, "alarm" or None
         A number recalibrates on the latest labelled rows after every so many labels. "alarm" waits
         for the monitor's alarm, and recalibrates once `calibration_size` later rows are labelled.
@@ -52,7 +72,7 @@ class OnlineConformal:
         The rows in a new calibration set; by default as many as in the first.
     max_pending : int
         A prediction stops waiting for its label when this many newer ones have been made.
-    window, false_alarm
+    window, false_alarm, burst
         For `monitor`, the `CoverageMonitor` that sees every outcome and records recalibrations.
 
     Examples
@@ -67,18 +87,21 @@ class OnlineConformal:
     array([[-183.,  183.]])
     """
 
+    _never_changed = ("predictor",)
+
     def __init__(
         self,
         predictor: Predictor,
         alpha: float = 0.1,
         confidence: float | None = None,
         *,
-        step: float = 0.0,
+        step: float | Literal["auto"] | None = None,
         recalibrate: int | Literal["alarm"] | None = None,
         calibration_size: int | None = None,
         max_pending: int = 100_000,
         window: int = 500,
         false_alarm: float = 0.01,
+        burst: int = USUAL_BURST,
     ) -> None:
         if not hasattr(predictor, "require_calibrated"):
             raise InputError(
@@ -89,14 +112,13 @@ class OnlineConformal:
         self.predictor, self._bound = copy.copy(predictor), calibration.evidence.bound
         self.alpha = as_fraction(alpha, "alpha", self._bound)
         self.confidence = as_confidence(confidence)
-        adapts = not (isinstance(step, Real) and step == 0)
-        self._level = AdaptiveLevel(self._share, as_fraction(step, "step") if adapts else 0.0)
-        self._level.limit_to(predictor.scores_)
         self._pending = PendingRows(as_count(max_pending, "max_pending"))
         self._schedule = recalibrate
         n = len(predictor.scores_)
         size = n if calibration_size is None else as_count(calibration_size, "calibration_size")
-        self._check_settings(size)
+        self._check_schedule(size)
+        self._levels, self._step = self._new_levels(step), step
+        self._series: dict[Any, int] = {None: 0}
 
         self._recent = RecentRows(size)
         steps = np.arange(n) if calibration.steps is None else calibration.steps
@@ -105,13 +127,20 @@ class OnlineConformal:
             first["context"] = calibration.context
         self._recent.add(first)
         self._first_current_ticket = 0
-        self._warned: set[str] = set()
-        self.monitor = CoverageMonitor(self._law(), window, false_alarm)
+        self._warned: list[str] = []
+        self.monitor = CoverageMonitor(self._law(), window, false_alarm, burst=burst)
 
     @property
     def level(self) -> float:
-        """The alpha of the next prediction. At 0 or below, predictions cover everything."""
-        return self._level.value * self._bound
+        """The alpha of the next prediction without `series`. At 0 or below, it covers all."""
+        return self._levels.level(0) * self._bound
+
+    @property
+    def levels(self) -> dict[Any, float]:
+        """The `level` of each series."""
+        with self._lock:
+            named = (item for item in self._series.items() if item[0] is not None)
+            return {label: self._levels.level(code) * self._bound for label, code in named}
 
     @property
     def pending(self) -> int:
@@ -125,10 +154,16 @@ class OnlineConformal:
 
     def is_pending(self, tickets: Any) -> Bools:
         """Which of these tickets `observe` would accept."""
-        return self._pending.holds(as_tickets(tickets))
+        with self._lock:
+            return self._pending.holds(as_tickets(tickets))
 
-    def predict(self, X: Any, context: Any = None) -> Issued:
-        """Tickets, and intervals or sets. The model is called once, here; X is not kept."""
+    def predict(self, X: Any, context: Any = None, *, series: Any = None) -> Issued:
+        """Tickets, and intervals or sets. The model is called once, here; X is not kept.
+
+        `series` is a label for each row, or several columns of them, or one label for all rows.
+        Each series has a level of its own, which starts at alpha.
+        """
+        require_aligned(X=X, context=context, series=series)
         outputs = self.predictor.outputs(X)
         if len(outputs) > self._pending.limit:
             raise InputError(
@@ -137,19 +172,15 @@ class OnlineConformal:
                 "Raise it, or predict fewer rows at a time.",
                 field="X",
             )
-        predictor = self.predictor.numbered(self._pending.issued + np.arange(len(outputs)))
-        read = self._context(X, len(outputs), context)
-        rows = {"output": outputs} | ({} if read is None else {"context": read})
-        rows["issued"] = predictor.nested_sets(outputs, self._thresholds(predictor, read))[..., 0]
-        rows["seen"] = np.full(len(outputs), self.monitor.seen)
-        tickets = self._pending.add(rows)
+        with self._lock:
+            tickets, sets = self._issue(outputs, self._context(X, len(outputs), context), series)
         if self.expired:
             self._warn_once(
                 "expiry",
                 f"Predictions over max_pending={self._pending.limit:,} ago no longer wait for "
                 "their labels; `expired` counts them. Raise max_pending if labels come that late.",
             )
-        return Issued(tickets, rows["issued"])
+        return Issued(tickets, sets)
 
     def observe(self, tickets: Any, y: Any) -> NDArray[Any]:
         """Take the labels of one ticket or several. Returns whether each was covered, or its loss.
@@ -158,12 +189,119 @@ class OnlineConformal:
         """
         if is_empty(tickets, y):
             return np.zeros(0, dtype=bool)
-        tickets, y = as_tickets(tickets), y if np.ndim(y) else [y]
+        require_aligned(tickets=tickets, y=y)
+        several = _has_rows(y) and (np.ndim(tickets) or len(y) == 1)
+        tickets, y = as_tickets(tickets), y if several else [y]
         require_same_length(tickets=tickets, y=y)
+        with self._lock:
+            results = self._judge(tickets, y)
+        if advice := self._levels.advice():
+            self._warn_once("lag", advice)
+        return results
+
+    def recalibrate(self) -> Self:
+        """Recalibrate now, on the latest `calibration_size` labelled rows."""
+        with self._lock:
+            self._require_recalibration(len(self._recent))
+            self._recalibrate("manual")
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole state, without the model or any other code, for `bqcp.load`.
+
+        The loaded service goes on exactly as this one would, and takes its tickets.
+        """
+        with self._lock:
+            plain = {name.lstrip("_"): getattr(self, name) for name in SAVED_AS_THEY_ARE}
+            parts = {name.lstrip("_"): getattr(self, name).state() for name in SAVED_BY_STATE}
+            describer = Describer()
+            own = {
+                "around": stored_name(type(self)),
+                "service": describer.argument(plain | parts, ""),
+            }
+            state = state_of(self.predictor) | own
+        if describer.needs:
+            remedy = "Use text, numbers or dates."
+            raise InputError("The labels of the series are more than data.", remedy, field="series")
+        write_archive(path, SERVICE, state)
+
+    @classmethod
+    def resumed(cls, predictor: Predictor, state: dict[str, Any]) -> Self:
+        """The service that `save` described, around its loaded predictor."""
+        service = cls.__new__(cls)
+        service.predictor = predictor
+        for name in SAVED_AS_THEY_ARE:
+            setattr(service, name, state[name.lstrip("_")])
+        for name, kind in SAVED_BY_STATE.items():
+            setattr(service, name, kind.from_state(state[name.lstrip("_")]))
+        return service
+
+    def __repr__(self) -> str:
+        return f"OnlineConformal(level={self.level:.4g}, pending={self.pending:_}, {self.monitor})"
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.append(topic)
+            warn(message)
+
+    # Prediction
+
+    def _context(self, X: Any, count: int, context: Any) -> Context | None:
+        calibration = self.predictor.calibration
+        read = calibration.read(context, X, count)
+        if (read is None) != (calibration.context is None) and not calibration.weighting.by_label:
+            raise InputError("Give context= here and in calibrate, or in neither.", field="context")
+        return read
+
+    def _issue(self, outputs: NDArray[Any], context: Context | None, series: Any) -> Issued:
+        count, codes = len(outputs), self._series_codes(series, outputs)
+        predictor = self.predictor.numbered(self._pending.issued + np.arange(count))
+
+        def ask(levels: Any, rows: Any) -> Floats:
+            question = predictor.question(levels * self._bound, self.confidence)
+            if context is None:
+                return predictor.answers(question, None)["threshold"]
+            numbers = self._pending.issued + np.arange(count)[rows]
+            return predictor.numbered(numbers).answers(question, context[rows])["threshold"]
+
+        thresholds = self._levels.thresholds(ask, codes)
+        sets = predictor.nested_sets(outputs, thresholds[..., None])[..., 0]
+        rows = {"output": outputs, "threshold": thresholds, "series": codes}
+        rows["labelled"] = self._levels.issue(codes, count)
+        return Issued(
+            self._pending.add(rows | ({} if context is None else {"context": context})), sets
+        )
+
+    def _series_codes(self, series: Any, outputs: NDArray[Any]) -> Ints:
+        """A code for each row, or one for all. Rows without a series have the code 0."""
+        if series is None:
+            return np.zeros(1, np.intp)
+        labels = as_labels(series if _has_rows(series) else [series], "series")
+        if _has_rows(series):
+            require_same_length(X=outputs, series=labels)
+        codes = encode(labels, self._series, "series")
+        if self._step is None:
+            self._levels, self._step = self._new_levels("auto"), "auto"
+            self.monitor.restart(self._law(), "adaptation")
+        if not self._step:
+            remedy = 'Leave out step, or pass step="auto".'
+            raise InputError(
+                "With step=0, no series gets a level of its own.", remedy, field="series"
+            )
+        if (unseen := codes < 0).any():
+            positions, new = factorize(labels[unseen], "series")
+            codes[unseen] = len(self._series) + positions
+            self._series |= {label: code for code, label in enumerate(new, len(self._series))}
+            self._levels.add_series(len(new))
+        return codes
+
+    # Learning
+
+    def _judge(self, tickets: Ints, y: Any) -> NDArray[Any]:
         rows = self._pending.look_up(tickets)
-        outputs, issued = rows.pop("output"), rows.pop("issued")
-        lag = int((self.monitor.seen + np.arange(len(tickets)) - rows.pop("seen")).max())
-        predictor = self.predictor.numbered(tickets)
+        predictor, outputs = self.predictor.numbered(tickets), rows.pop("output")
+        # Sets can be large, or hold code, so they are made again from what was kept.
+        issued = predictor.nested_sets(outputs, rows.pop("threshold")[..., None])[..., 0]
         rows |= {"ticket": tickets, "evidence": predictor.evidence(outputs, y)}
         if predictor.calibration.weighting.by_label:
             rows["context"] = predictor.label_codes(y)[0]
@@ -177,46 +315,7 @@ class OnlineConformal:
             part = slice(done, done + self._labels_until_due())
             self._learn(select(rows, part), hits[part], None if sizes is None else sizes[part])
             done = part.stop
-        if lag * self._level.step > 1:
-            self._warn_once(
-                "lag",
-                f"{lag:,} labels moved the level between a prediction and its own label, so it "
-                f"may swing widely. Use a step below {0.5 / lag:.2g}, or smaller batches.",
-            )
         return results
-
-    def recalibrate(self) -> Self:
-        """Recalibrate now, on the latest `calibration_size` labelled rows."""
-        self._require_recalibration(len(self._recent))
-        self._recalibrate("manual")
-        return self
-
-    def __repr__(self) -> str:
-        return f"OnlineConformal(level={self.level:.4g}, pending={self.pending:_}, {self.monitor})"
-
-    def _warn_once(self, topic: str, message: str) -> None:
-        if topic not in self._warned:
-            self._warned.add(topic)
-            warn(message)
-
-    # Prediction
-
-    def _context(self, X: Any, count: int, context: Any) -> Context | None:
-        calibration = self.predictor.calibration
-        read = calibration.read(context, X, count)
-        if (read is None) != (calibration.context is None) and not calibration.weighting.by_label:
-            raise InputError("Give context= here and in calibrate, or in neither.", field="context")
-        return read
-
-    def _thresholds(self, predictor: Predictor, context: Context | None) -> Floats:
-        if self.level <= 0:
-            return np.full((1, 1), np.inf)
-        # Below alpha, infinite thresholds are how adaptation catches up, and no cause to warn.
-        with collected_warnings() if self.level < self.alpha else nullcontext():
-            question = predictor.question(self.level, self.confidence)
-            return predictor.answers(question, context)["threshold"]
-
-    # Learning
 
     @property
     def _share(self) -> float:
@@ -242,7 +341,7 @@ class OnlineConformal:
         monitor = self.monitor
         seen, drifted = monitor.seen, monitor.drifted
         monitor.record(hits, sizes, rows["ticket"] >= self._first_current_ticket)
-        self._level.update(hits)
+        self._levels.update(hits, rows.pop("series"), rows.pop("labelled"))
         if self._schedule == "alarm" and monitor.drifted and not drifted:
             # Earlier rows may precede the change, and are not a fair sample: they raised the alarm.
             taken = monitor.alarms[-1] - seen
@@ -259,13 +358,13 @@ class OnlineConformal:
         rows, fresh = self._recent.rows(), copy.copy(self.predictor)
         fresh.calibration = fresh.calibration.renewed(rows["evidence"], rows.get("context"))
         self.predictor, self._first_current_ticket = fresh, self._pending.issued
-        self._level.limit_to(fresh.scores_)
+        self._levels.limit_to(fresh.scores_)
         self.monitor.restart(self._law(), reason)
 
     def _law(self) -> CoverageLaw | AverageLaw:
         """The law of coverage over all rows. Only one fixed threshold has an exact one."""
         calibration, share = self.predictor.calibration, self._share
-        fixed = calibration.weighting.entries == "all" and not self._level.step
+        fixed = calibration.weighting.entries == "all" and not self._step
         if fixed and calibration.evidence.quantity.name == "coverage":
             return calibration.posterior().law_under(self.alpha, self.confidence)
         size = calibration.weigher.effective_size
@@ -273,23 +372,35 @@ class OnlineConformal:
 
     # Settings
 
-    def _check_settings(self, size: int) -> None:
-        if self._level.step and self.confidence is not None:
+    def _new_levels(self, step: Any) -> Levels:
+        levels: Levels
+        if isinstance(step, str) and step == "auto":
+            levels = AutomaticStep(alpha=self._share)
+        elif step is None or (isinstance(step, Real) and step == 0):
+            levels = FixedStep(alpha=self._share, step=0.0)
+        else:
+            levels = FixedStep(alpha=self._share, step=as_fraction(step, "step"))
+        if step and self.confidence is not None:
             raise InputError(
-                "step steers coverage to 1 - alpha, which undoes the margin that confidence adds.",
-                "Pass one of them.",
+                "A step steers coverage to 1 - alpha, which undoes the margin of confidence.",
+                "Pass one of them: confidence, or else step and series.",
                 field="step",
             )
+        if step and self._schedule == "alarm":
+            raise InputError(
+                "A step hides drift from the alarm, so recalibrate='alarm' would wait in vain.",
+                "Leave out step and series, or pass a number of labels as recalibrate.",
+                field="step",
+            )
+        levels.add_series(1)
+        levels.limit_to(self.predictor.scores_)
+        return levels
+
+    def _check_schedule(self, size: int) -> None:
         if self._schedule is None:
             return
         if self._schedule != "alarm":
             as_count(self._schedule, "recalibrate, unless it is 'alarm' or None,")
-        elif self._level.step:
-            raise InputError(
-                "step hides drift from the alarm, so recalibrate='alarm' would wait in vain.",
-                "Pass step=0, or a number of labels as recalibrate.",
-                field="step",
-            )
         self._require_recalibration(size)
 
     def _require_recalibration(self, size: int) -> None:
@@ -300,3 +411,9 @@ class OnlineConformal:
                 f"and a new calibration would have {size}.",
                 "Raise calibration_size, or wait for more labels.",
             )
+
+
+def _has_rows(values: Any) -> bool:
+    """Whether `values` is a collection, and not one label or number."""
+    sized = hasattr(values, "__len__") and not isinstance(values, str | bytes)
+    return sized and getattr(values, "ndim", 1) > 0

@@ -12,11 +12,11 @@ from bqcp.storage.archive import read_archive, write_archive
 from bqcp.storage.objects import Describer, rebuilt, stored_class, stored_name
 from bqcp.weighting.choice import as_weighting
 
-KIND = "calibration"
+KIND, SERVICE = "calibration", "service"
 
 
 def load(path: str | os.PathLike[str], model: Any = None, **code: Any) -> Any:
-    """The calibrated predictor that `save` wrote. It gives the same results, to the last bit.
+    """The predictor or `OnlineConformal` that `save` wrote, with the same results to the last bit.
 
     The file holds no code, and reading it runs none. Pass again whatever code the predictor had;
     an error names what is missing. The guarantee needs the very same model and functions, which
@@ -42,8 +42,11 @@ def load(path: str | os.PathLike[str], model: Any = None, **code: Any) -> Any:
     >>> load("errors.bqcp").predict_interval([1000.0]).tolist()
     [[819.0, 1181.0]]
     """
-    state = read_archive(path, KIND)
-    return restore(state, required_code(state, path, model=model, **code))
+    state = read_archive(path, KIND, SERVICE)
+    predictor = restore(state, required_code(state, path, model=model, **code))
+    if "service" not in state:
+        return predictor
+    return stored_class(state["around"]).resumed(predictor, rebuilt(state["service"], {}))
 
 
 def save(predictor: Calibrated, path: str | os.PathLike[str]) -> None:

@@ -55,7 +55,7 @@ def write_archive(path: str | os.PathLike[str], kind: str, state: dict[str, Any]
                 np.save(member, array, allow_pickle=False)
 
 
-def read_archive(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
+def read_archive(path: str | os.PathLike[str], kind: str, *others: str) -> dict[str, Any]:
     """The state that `write_archive` saved. A damaged, newer or foreign file is a ValueError."""
     if not is_archive(path):
         raise InputError(
@@ -69,7 +69,7 @@ def read_archive(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
                     f"is in format {header['format']}, from bqcp {header['bqcp']}; bqcp "
                     f"{__version__} reads up to format {FORMAT}. Upgrade bqcp"
                 )
-            elif header["kind"] != kind:
+            elif header["kind"] not in (kind, *others):
                 fault = f"holds a {header['kind']}, not a {kind}"
             else:
                 return dict(_decode(header["state"], archive))

@@ -3,6 +3,7 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -225,3 +226,43 @@ def test_a_bad_label_changes_nothing(tickets, y, message):
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         OnlineConformal(**{"predictor": regressor()} | settings)
+
+
+@pytest.mark.parametrize("step", [0, "auto"])
+def test_four_threads_get_distinct_tickets_and_exact_counts(in_threads, step):
+    online = OnlineConformal(regressor(), step=step, recalibrate=100)
+
+    def work(thread):
+        tickets = []
+        for turn in range(100):
+            issued = online.predict(np.full(5, 1e6 * thread), series=thread if step else None)
+            y = 1e6 * thread + np.arange(turn, turn + 5) * 37 % 100
+            assert (online.observe(issued.tickets, y) == bqcp.covered(y, issued.predictions)).all()
+            tickets += issued.tickets.tolist()
+            if turn % 25 == 0:
+                copied = pickle.loads(pickle.dumps(online))
+                assert copied.predict([0]).tickets[0] == copied.monitor.seen + copied.pending - 1
+        return tickets
+
+    assert sorted(np.concatenate(in_threads(work))) == list(range(2000))
+    assert (online.pending, online.monitor.seen) == (0, 2000)
+    assert len(online.monitor.recalibrations) == 20
+
+
+def test_an_adapting_monitor_expects_the_spread_of_the_effective_size(rng):
+    weights = np.append(0.5 ** (np.arange(500) / 20), 0.5 ** (-1 / 20))
+    law = OnlineConformal(regressor(500, weighting=bqcp.Decay(20)), step=0.01).monitor.law
+    size = weights.sum() ** 2 / (weights**2).sum()
+    assert (law.a, law.b) == pytest.approx((0.9 * size, 0.1 * size))
+
+    x = np.repeat([1.0, 9.0], [450, 50])
+    reg = ConformalRegressor(weighting=bqcp.DensityRatio(abs)).calibrate(x, rng.normal(size=500))
+    law = OnlineConformal(reg, step=0.01).monitor.law
+    assert law.a + law.b == pytest.approx(900**2 / 4500, rel=0.01)
+
+
+def test_labels_in_another_order_than_their_tickets_are_refused():
+    online = OnlineConformal(regressor())
+    tickets = pd.Series(online.predict([0, 0]).tickets)
+    with pytest.raises(bqcp.InputError, match="another order"):
+        online.observe(tickets, pd.Series([1, 500])[::-1])
