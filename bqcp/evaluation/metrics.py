@@ -25,6 +25,7 @@ from bqcp.inputs.columns import in_known_order, require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import LabelSet, encode, factorize, group_codes, listed
+from bqcp.posterior.dependence.design import column_of
 from bqcp.posterior.levels import as_alphas
 from bqcp.predictors.targets import as_targets, in_boxes
 from bqcp.scores.checks import sample_rows
@@ -112,9 +113,7 @@ def coverage_by_group(
     """
     import pandas as pd
 
-    require_aligned(
-        y=y, predictions=predictions, groups=groups, units=getattr(units, "times", units)
-    )
+    require_aligned(y=y, predictions=predictions, groups=groups, units=column_of(units))
     hits, (codes, labels) = covered(y, predictions, classes), group_codes(groups, "groups")
     if hits.ndim > 1:
         raise InputError(f"Pass one alpha at a time, not {hits.shape[1]}.", field="predictions")

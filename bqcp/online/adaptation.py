@@ -150,7 +150,8 @@ class AutomaticStep(Levels):
     """No higher one can have a finite threshold."""
 
     def level(self, series: int) -> float:
-        return float(special.expit(special.logit(self.alpha) - self.offsets[series]))
+        offset = self.offsets[series]
+        return float(special.expit(special.logit(self.alpha) - offset)) if offset else self.alpha
 
     def thresholds(self, ask: Ask, series: Ints) -> Floats:
         heights = np.array([self.offsets[one] for one in series.tolist()]) / RUNG

@@ -1,7 +1,7 @@
 """Cutting a stream into blocks that are long enough to be nearly independent of each other."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,15 @@ USUAL_BURST = 16
 SPANS = 2 ** np.arange(8)[:, None]
 """The lengths, in bins, at which neighbouring stretches are compared."""
 BINS_KEPT = 2 * int(SPANS.max())
-BY_CHANCE, OUTCOMES_PER_EXCESS = 1.3, 32
-"""A block has 32 outcomes for each unit by which the design effect passes what chance gives."""
-CLEARLY_BUNCHED = 1.8
+NOISE, SKEW = 1.5, 20.0
+"""A design effect that is measured on k stretches is lowered by NOISE / sqrt(k) + SKEW / k."""
+NEGLIGIBLE, OUTCOMES_PER_EXCESS = 1.1, 32
+CLEARLY_BUNCHED = 1.5
+
+
+def block_length(design_effect: Any) -> Any:
+    """How many outcomes a block needs, if `design_effect` of them count as one."""
+    return OUTCOMES_PER_EXCESS * (design_effect - NEGLIGIBLE)
 
 
 class Blocks(NamedTuple):
@@ -57,8 +63,7 @@ class BlockCutter:
         totals = misses + missed.cumsum()[bins * width - seen - 1]
         effects = self._design_effects(bins, totals, usual_rate)
         self.design_effect = float(effects[-1]) if effects[-1] > CLEARLY_BUNCHED else 1.0
-        excess = effects - BY_CHANCE
-        lengths = np.maximum(np.rint(OUTCOMES_PER_EXCESS * excess / width), 1).astype(int).tolist()
+        lengths = np.maximum(np.rint(block_length(effects) / width), 1).astype(int).tolist()
 
         closing, next_end = [], self.opened_at // width + self.block_bins - int(bins[0])
         while next_end < len(lengths):
@@ -86,5 +91,7 @@ class BlockCutter:
         self.totals, self.squared_drops = known[-BINS_KEPT:].copy(), squares[:, -1].copy()
         rate = np.minimum(np.maximum(totals / (bins * self.width), usual_rate), 0.5)
         # Two spans' worth of pairs with no drop keep the first few, noisy pairs from counting much.
-        variances = (squares[:, 1:] / ((pairs + 2 * SPANS) * SPANS)).max(axis=0)
-        return np.asarray(variances / (self.width * rate * (1 - rate)))
+        variances = squares[:, 1:] / ((pairs + 2 * SPANS) * SPANS)
+        effects = variances / (self.width * rate * (1 - rate))
+        stretches = 1 + bins / SPANS
+        return np.asarray((effects - NOISE / np.sqrt(stretches) - SKEW / stretches).max(axis=0))

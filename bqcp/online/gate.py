@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bqcp.evaluation.shares import clopper_pearson
+from bqcp.evaluation.shares import clopper_pearson, design_effects
 from bqcp.inputs.arrays import Bools, as_vector, require
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
-from bqcp.posterior.dependence.design_effect import design_effect
+from bqcp.posterior.dependence.design import column_of
 from bqcp.posterior.levels import as_fraction
 
 
@@ -93,7 +93,7 @@ def coverage_gate(
     pass: 920 of 1,000 outcomes were covered (92.0%); at 95% confidence, coverage is at least
     90.4%, which meets the minimum of 88%.
     """
-    require_aligned(hits=hits, units=getattr(units, "times", units))
+    require_aligned(hits=hits, units=column_of(units))
     return judge(as_hits(hits), minimum, confidence, units)
 
 
@@ -108,7 +108,7 @@ def judge(hits: Bools, minimum: float, confidence: float, units: Any) -> GateRes
             field="confidence",
         )
     covered, n = int(np.count_nonzero(hits)), len(hits)
-    effect = design_effect(hits, units) if n else 1.0
+    effect = float(design_effects(hits, np.zeros(n, np.intp), units)[0]) if n else 1.0
     lower, upper = clopper_pearson(covered / effect, n / effect, 2 * confidence - 1)
     return GateResult(covered, n, float(lower), float(upper), minimum, confidence, effect)
 

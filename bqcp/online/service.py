@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_count, require_same_length
 from bqcp.inputs.columns import require_aligned
-from bqcp.inputs.errors import InputError, warn
+from bqcp.inputs.errors import CalibrationWarning, InputError, collected_warnings, warn
 from bqcp.inputs.hashing import row_uniforms
 from bqcp.inputs.labels import as_labels, encode, factorize
 from bqcp.online.adaptation import AutomaticStep, FixedStep, Levels
-from bqcp.online.bursts import USUAL_BURST
+from bqcp.online.bursts import USUAL_BURST, block_length
 from bqcp.online.locking import Locked
 from bqcp.online.monitor import CoverageMonitor, is_empty
 from bqcp.online.pending import PendingRows, Rows, as_tickets, select
@@ -74,6 +74,7 @@ class OnlineConformal(Locked, Stored):
         A prediction stops waiting for its label when this many newer ones have been made.
     window, false_alarm, burst
         For `monitor`, the `CoverageMonitor` that sees every outcome and records recalibrations.
+        By default `burst` follows the dependence among the calibration rows.
 
     Examples
     --------
@@ -101,7 +102,7 @@ class OnlineConformal(Locked, Stored):
         max_pending: int = 100_000,
         window: int = 500,
         false_alarm: float = 0.01,
-        burst: int = USUAL_BURST,
+        burst: int | None = None,
     ) -> None:
         if not hasattr(predictor, "require_calibrated"):
             raise InputError(
@@ -128,6 +129,8 @@ class OnlineConformal(Locked, Stored):
         self._recent.add(first)
         self._first_current_ticket = 0
         self._warned: list[str] = []
+        if burst is None:
+            burst = max(round(block_length(calibration.design_effect(self.alpha))), USUAL_BURST)
         self.monitor = CoverageMonitor(self._law(), window, false_alarm, burst=burst)
 
     @property
@@ -239,7 +242,7 @@ class OnlineConformal(Locked, Stored):
     def __repr__(self) -> str:
         return f"OnlineConformal(level={self.level:.4g}, pending={self.pending:_}, {self.monitor})"
 
-    def _warn_once(self, topic: str, message: str) -> None:
+    def _warn_once(self, topic: str, message: str | CalibrationWarning) -> None:
         if topic not in self._warned:
             self._warned.append(topic)
             warn(message)
@@ -359,7 +362,10 @@ class OnlineConformal(Locked, Stored):
         fresh.calibration = fresh.calibration.renewed(rows["evidence"], rows.get("context"))
         self.predictor, self._first_current_ticket = fresh, self._pending.issued
         self._levels.limit_to(fresh.scores_)
-        self.monitor.restart(self._law(), reason)
+        with collected_warnings() as dependence:
+            self.monitor.restart(self._law(), reason)
+        if dependence and self.confidence is not None:  # only then do the predictions change
+            self._warn_once("dependence", dependence[0])
 
     def _law(self) -> CoverageLaw | AverageLaw:
         """The law of coverage over all rows. Only one fixed threshold has an exact one."""
@@ -367,7 +373,7 @@ class OnlineConformal(Locked, Stored):
         fixed = calibration.weighting.entries == "all" and not self._step
         if fixed and calibration.evidence.quantity.name == "coverage":
             return calibration.posterior().law_under(self.alpha, self.confidence)
-        size = calibration.weigher.effective_size
+        size = calibration.weigher.effective_size / calibration.design_effect(self.alpha)
         return CoverageLaw(size * (1 - share), size * share, "approximate")
 
     # Settings

@@ -52,7 +52,7 @@ class Predictor(Calibrated):
     def sets(self, outputs: NDArray[Any], thresholds: Floats) -> NDArray[Any]:
         """For each row, every y whose score is at most its threshold, which may be +inf.
 
-        `thresholds` is (m,), or (1,) for all rows. Under a weighting by label it is (1, K).
+        `thresholds` is (m,), or (1,) for all rows. Under a weighting by label it has K columns.
         """
 
     @abstractmethod

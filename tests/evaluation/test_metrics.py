@@ -131,3 +131,18 @@ def test_each_group_has_its_own_design_effect(rng):
     person = np.append(np.tile(np.arange(500), 4), 500 + np.arange(300))
     table = bqcp.coverage_by_group(y, [[-1.5, 1.5]] * 2300, person >= 500, units=person)
     assert table.n_eff.tolist() == pytest.approx([500, 300])
+
+
+def test_independent_rows_in_groups_of_unequal_coverage_pay_nothing(rng):
+    widened = 0
+    for _ in range(200):
+        groups = rng.choice(3, 1500, p=[0.45, 0.45, 0.1])
+        y = rng.random(1500) / np.array([0.99, 0.95, 0.4])[groups]
+        widened += "n_eff" in bqcp.coverage_by_group(y, np.tile([0, 1], (1500, 1)), groups)
+    assert widened <= 3  # 0.5% and two standard errors
+
+
+def test_a_shock_that_a_panels_series_share_is_found(rng):
+    y = (rng.normal(size=(12, 100)) + 2 * rng.normal(size=100)).ravel()
+    table = bqcp.coverage_by_group(y, np.tile([-3.5, 3.5], (1200, 1)), np.zeros(1200))
+    assert table.n_eff.iloc[0] < 600

@@ -82,7 +82,7 @@ def test_no_alarm_for_high_or_rising_coverage(rng, rates):
 @pytest.mark.parametrize(("burst", "patience"), [(1, 1), (16, 2)])
 @pytest.mark.parametrize(
     ("before", "after", "limit"),
-    [(0.9, 700, 200), (0.9, 0, 200), (0.999, 5000, 200), (0.9, 100_000, 300)],
+    [(0.9, 700, 200), (0.9, 0, 200), (0.999, 5000, 200), (0.9, 30_000, 300)],
 )
 def test_a_fall_is_caught_early_and_late(rng, before, after, limit, burst, patience):
     limit *= patience

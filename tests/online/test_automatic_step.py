@@ -124,7 +124,8 @@ def test_the_m4_hourly_panel_a_day_ahead(by_series):
     table = pd.read_csv(Path(os.environ["BQCP_DATA"], "Hourly-train.csv"), index_col=0)
     Y = table.to_numpy()[:, :700].T
     errors = (Y[24:] - Y[:-24]) / abs(Y[24:192] - Y[:168]).mean(axis=0)
-    reg = ConformalRegressor().calibrate(np.zeros(168 * 414), errors[168:336].ravel())
+    hours = bqcp.Serial(np.repeat(range(168), 414))
+    reg = ConformalRegressor().calibrate(np.zeros(168 * 414), errors[168:336].ravel(), units=hours)
     online, new = OnlineConformal(reg, step="auto"), errors[360:]
     intervals = serve(online, 0 * new, new, 24, series=table.index if by_series else None)
     assert np.isfinite(intervals).all()

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from bqcp import CoverageLaw, CoverageMonitor, Posterior
+from bqcp import (
+    ConformalRegressor,
+    CoverageLaw,
+    CoverageMonitor,
+    OnlineConformal,
+    Posterior,
+    Serial,
+)
 from bqcp.online.bursts import BlockCutter
 
 LAW = CoverageLaw(901, 100)
@@ -87,3 +94,15 @@ def test_the_band_and_the_gate_widen_with_bursts(rng):
         inside += lower <= monitor.coverage <= upper
     assert inside / 200 > 0.9 - 2 * 0.021  # standard errors; a binomial band holds 65%
     assert monitor.gate().design_effect > 2
+
+
+def test_a_service_takes_the_length_of_bursts_from_its_calibration(rng):
+    raised, times = 0, Serial(np.repeat(range(40), 100))
+    for _ in range(60):
+        errors = in_units(rng, 14_000, size=100, share=0.3)
+        reg = ConformalRegressor().calibrate(np.zeros(4000), errors[:4000], units=times)
+        online = OnlineConformal(reg, false_alarm=0.05)
+        online.observe(online.predict(np.zeros(10_000)).tickets, errors[4000:])
+        raised += online.monitor.drifted
+    assert raised / 60 <= 0.05 + 2 * 0.028  # standard errors
+    assert OnlineConformal(reg, burst=1).monitor.burst == 1
