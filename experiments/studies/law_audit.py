@@ -100,7 +100,7 @@ def draw(tables: Tables) -> Figures:
         axes.set(
             yticks=range(len(SHIFTS)), yticklabels=list(SHIFTS), ylim=(len(SHIFTS) - 0.5, -0.5)
         )
-    legend_below(failures, row[0, 0])
+    legend_below(failures, row[0, 0], 4)
 
     widths, row = panels(1, 4, sharey=True, sharex=True)
     kish_over = cells.groupby(CELL).over.transform("first")
@@ -136,8 +136,16 @@ def judge(tables: Tables) -> list[Finding]:
     price = (default.median_threshold / guarded.median_threshold - 1)[
         (guarded.n_eff > 500) & ~guarded.over
     ]
+    lost = default[(default.infinite > 0.5) & (guarded.infinite <= 0.5)]
     return [
         *(_holds(cells, law) for law in cells.law.unique()),
+        Finding(
+            "The default gives finite thresholds wherever `guarded` does",
+            lost.empty,
+            f"In {len(lost)} of {len(default)} cells, most thresholds are infinite only under the "
+            f"default; their n_eff is at most {lost.n_eff.max():.0f}",
+            "So few rows cannot rule out that the heaviest part of the target is all missed.",
+        ),
         Finding(
             "Where `guarded` holds without clipping and n_eff passes 500, clipping adds at most 6% "
             "to the median width",
