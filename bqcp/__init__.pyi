@@ -1,6 +1,11 @@
 # The public names. `__init__.py` reads this file, and imports each name on first use.
 from . import plots as plots
 from .calibration.calibration import Calibration as Calibration
+from .comparison.compare import compare as compare
+from .comparison.result import Comparison as Comparison
+from .comparison.rows import Resplits as Resplits
+from .comparison.rows import Simulated as Simulated
+from .comparison.scores import SimulatedScores as SimulatedScores
 from .evaluation.agreement import CoverageCheck as CoverageCheck
 from .evaluation.bandwidth import select_bandwidth as select_bandwidth
 from .evaluation.designs import WeightedDesign as WeightedDesign

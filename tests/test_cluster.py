@@ -20,9 +20,12 @@ def study():
     reg = bqcp.ConformalRegressor(weighting=bqcp.GeoKernel(neighbors=80)).calibrate(
         0 * y, y, places
     )
+    methods = {"map": reg, "own": lambda trial: bqcp.ConformalRegressor()}
+    resplits = bqcp.Resplits(0 * y, y, places, n=200, n_test=100)
     return {
         "map": lambda: reg.predict_interval(new[:, 0], 0.2, 0.9, new),
         "trials": lambda: bqcp.simulate_coverage(stats.norm(), 4000, trials=3000, rng=0).draws,
+        "compare": lambda: bqcp.compare(methods, resplits, trials=12, rng=0).trials["size"],
     }
 
 
@@ -47,7 +50,7 @@ def client():
         yield one
 
 
-@pytest.mark.parametrize("name", ["map", "trials"])
+@pytest.mark.parametrize("name", ["map", "trials", "compare"])
 def test_results_are_identical_also_when_a_worker_is_killed(client, name, tmp_path):
     work = study()[name]
     expected, marker = work(), tmp_path / "killed"

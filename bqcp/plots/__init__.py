@@ -1,5 +1,6 @@
 """The plots that users reach as `bqcp.plots`."""
 
+from bqcp.plots.comparisons import comparison
 from bqcp.plots.coverage import coverage_posterior, risk_posterior
 from bqcp.plots.fan import calibration_fan
 from bqcp.plots.groups import group_forest
@@ -14,6 +15,7 @@ from bqcp.plots.thresholds import quadrature, threshold_posterior
 
 __all__ = [
     "calibration_fan",
+    "comparison",
     "coverage_posterior",
     "coverage_stream",
     "group_forest",

@@ -12,14 +12,14 @@ from bqcp.inputs.text import label
 from bqcp.plots import style
 
 
-def named_rows(ax: Axes, labels: Iterable[Any]) -> Ints:
+def named_rows(ax: Axes, labels: Iterable[Any], longest: int = 21) -> Ints:
     """Where each label stands on the y axis: in the row that has it already, or in a new one."""
     known = [text.get_text() for text in ax.get_yticklabels()] if ax.has_data() else []
     free: dict[str, deque[int]] = defaultdict(deque)  # two long names may be shortened alike
     for row, name in enumerate(known):
         free[name].append(row)
     rows = []
-    for name in (style.literal(label(one, longest=21)) for one in labels):
+    for name in (style.literal(label(one, longest)) for one in labels):
         if not free[name]:
             free[name].append(len(known))
             known.append(name)

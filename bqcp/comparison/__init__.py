@@ -1,0 +1,1 @@
+"""Paired Monte Carlo comparisons of methods, with their table and figure."""
