@@ -44,7 +44,7 @@ def compare(
           fits a copy of its model. It is given the context if it has a weighting.
         - A function of one `trial`, which has `train`, `calibration` and `test` rows (each with
           `X`, `y`, `context` and `units`), `alpha`, `confidence` and `rng`. It returns the test
-          rows' intervals or sets, or a predictor, which then serves all the levels.
+          rows' intervals or sets, or a predictor, which is calibrated unless it is already.
         - Under `SimulatedScores`, a law, or a function whose `trial` is a batch: `scores` or
           `losses`, `weights`, ``posterior(law)``, `alpha`, `confidence` and `rng`.
         - A pair of any of these and the `confidence` that it alone is asked for.

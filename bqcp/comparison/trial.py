@@ -28,7 +28,7 @@ class Rows:
     units: Any = None
 
     def __len__(self) -> int:
-        return len(_positions(self.y))
+        return len(_positions(self.X))
 
     def checked(self) -> Self:
         units = self.units.times if isinstance(self.units, Serial) else self.units
@@ -93,7 +93,7 @@ class Trial:
                 "For a law, pass a predictor with law=, or use SimulatedScores.",
                 field="methods",
             )
-        for place, level in enumerate(levels):
+        for level in levels:
             # Copies, so that a method that sorts or edits its rows cannot harm the next.
             rows = copy.deepcopy((*self._parts, replace(self.test, y=None)))
             answer = method(Given(*rows, *level, np.random.default_rng(self.seed), self.truth))
@@ -101,9 +101,9 @@ class Trial:
                 ready = (
                     answer if hasattr(answer, "calibration") else self._calibrated(answer, False)
                 )
-                yield from self._of_predictor(ready, levels[place:])
-                return
-            yield self._of_sets(answer, level.alpha)
+                yield from self._of_predictor(ready, [level])
+            else:
+                yield self._of_sets(answer, level.alpha)
 
     @cached_property
     def _parts(self) -> tuple[Rows | None, Rows]:

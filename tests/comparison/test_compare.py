@@ -211,8 +211,9 @@ def test_a_predictors_own_loss_and_the_designs_agree():
     methods["all"] = lambda trial: trial.test.X >= 0
     given = compare(methods, Simulated(draw, 99, 99, loss=missed), trials=5, rng=0).table
     assert given.risk.tolist() == pytest.approx([own.risk[0], 0])
+    methods["all"] = ConformalRegressor()
     with pytest.raises(bqcp.InputError, match="'crc' is about risk and 'all' is about coverage"):
-        compare(methods, Simulated(lambda r, n: (draw(r, n)[0], np.eye(5)[[0] * n]), 9, 9))
+        compare(methods, Simulated(draw, 9, 9))
 
 
 def test_infinite_sets_are_counted_and_never_dropped():

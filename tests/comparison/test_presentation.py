@@ -62,5 +62,5 @@ def test_the_figure_has_error_bars_and_marks_infinite_sizes():
     ],
 )
 def test_unknown_columns_and_a_wrong_grid_are_refused(call):
-    with pytest.raises(bqcp.InputError, match="width|2 by 3"):
+    with pytest.raises(bqcp.InputError, match=r"width|2 by 3"):
         call()
