@@ -113,6 +113,8 @@ class Calibration:
         if code := [name for name in state["needs"] if name != "model"]:
             raise ValueError(f"{file} needs its own {code[0]}, which is code: use bqcp.load.")
         self.predictor = restore(state, {"model": None})  # a table holds the model's predictions
+        if getattr(self.predictor, "n_outputs_", 1) > 1:
+            raise ValueError(f"{file} has several outputs: use bqcp.load for it.")
         if getattr(getattr(self.predictor.weighting, "f", None), "estimated", False):
             raise ValueError(f"{file} has a ratio fitted on covariates: use bqcp.load for it.")
         if self._test_units is not None and hasattr(self.predictor.weighting, "half_life"):
@@ -151,13 +153,15 @@ class Calibration:
         recipe = self.recipe
         observed = recipe.columns("observed") if labelled else []
         context = recipe.context_columns
-        others = recipe.columns("scale", *PREDICTIONS) + context
+        others = recipe.columns("scale", "adapt", *PREDICTIONS) + context
         table = Table(file, observed + others, self.reading)
         if labelled is None and recipe.observed and table.header.matches(recipe.observed):
             observed = [recipe.observed]
         predictions = recipe.columns("predicted", "quantiles") or list(class_columns(table, recipe))
-        if observed and table.position(observed[0]) in map(table.position, predictions):
-            raise ValueError(f"{observed[0]!r} cannot be both the outcome and the prediction.")
+        for role, names in (("the prediction", predictions), ("in --adapt", recipe.adapt or ())):
+            if observed and table.position(observed[0]) in map(table.position, names):
+                raise ValueError(f"{observed[0]!r} cannot be both the outcome and {role}.")
+        inputs = recipe.columns("scale", "adapt")
         table.summed = predictions if recipe.probabilities else observed + predictions
-        table.numeric = table.summed + recipe.columns("scale") + ([] if recipe.group else context)
-        return table, observed + predictions + recipe.columns("scale") + context, bool(observed)
+        table.numeric = table.summed + inputs + ([] if recipe.group else context)
+        return table, observed + predictions + inputs + context, bool(observed)

@@ -60,7 +60,7 @@ def as_typed(name: str, value: Any) -> str:
         return flag(name)
     if name == "group":
         return " ".join(f"--group {column}" for column in value)
-    return f"{flag(name)} {','.join(value) if isinstance(value, tuple) else value}"
+    return f"{flag(name)} {','.join(map(str, value)) if isinstance(value, tuple) else value}"
 
 
 def _line(message: object) -> str:

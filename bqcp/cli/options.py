@@ -4,6 +4,7 @@ import csv
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,8 @@ Record = TypeVar("Record")
 DEFAULT_ALPHA = 0.1
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 POSITIVE = click.FloatRange(0, min_open=True)
-SCORES = ("aps", "lac", "raps", "aps_inclusive")
+SET_SCORES = ("aps", "lac", "raps", "aps_inclusive", "top_k")
+POINT_SCORES = ("absolute", "adaptive", "relative", "log")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,13 +57,14 @@ class Names(click.ParamType):  # type: ignore[type-arg]
 
     name = "names"
 
-    def __init__(self, count: int | None = None) -> None:
-        self.count = count
+    def __init__(self, *counts: int) -> None:
+        self.counts = counts
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         names = tuple(name.strip() for row in csv.reader([value]) for name in row)
-        if not names or not all(names) or len(names) != (self.count or len(names)):
-            self.fail(f"give {self.count or 'the'} names with commas between, not {value!r}.")
+        if not names or not all(names) or len(names) not in (self.counts or [len(names)]):
+            count = " or ".join(map(str, self.counts)) or "the"
+            self.fail(f"give {count} names with commas between, not {value!r}.")
         if len(set(names)) < len(names):
             self.fail(f"{value!r} repeats a name.")
         return names
@@ -137,6 +140,14 @@ def _delimiter(given: str) -> str:
     return delimiter
 
 
+def _bounds(given: str) -> tuple[float, ...]:
+    with suppress(ValueError):
+        low, high = (end.strip() for end in given.split(","))
+        if (bounds := (float(low or "-inf"), float(high or "inf")))[0] < bounds[1]:
+            return bounds
+    raise ValueError(f"give the lowest and then the highest value, as in 0,inf; not {given!r}.")
+
+
 def _encoding(name: str) -> str:
     try:
         "".encode(name)
@@ -150,7 +161,9 @@ _predictions = _section(
     observed=_option("COLUMN", "The outcome: a number, or a class label."),
     predicted=_option("COLUMN", "Point predictions, for intervals."),
     scale=_option("COLUMN", "With --predicted: a spread that widens each row's interval."),
-    quantiles=_option("LOW,HIGH", "Predicted quantiles, for intervals by CQR.", Names(2)),
+    quantiles=_option(
+        "LOW,HIGH", "Predicted quantiles, for intervals by CQR; or LOW,MEDIAN,HIGH.", Names(2, 3)
+    ),
     probabilities=_option(
         "COLUMNS",
         "Class probabilities, for sets: cat,dog if the columns are named after the classes, or a "
@@ -160,13 +173,21 @@ _predictions = _section(
     ),
     logits=_option(bool, "The columns of --probabilities hold logits."),
 )
-_sets = _section(
-    "Sets",
+_shapes = _section(
+    "Intervals and sets",
+    score=_option(
+        "NAME",
+        f"With --predicted: {', '.join(POINT_SCORES)}. With --probabilities: "
+        f"{', '.join(SET_SCORES)}.  [default: the first]",
+        click.Choice(POINT_SCORES + SET_SCORES),
+    ),
+    adapt=_option("COLUMNS", "Learn each interval's place and width from these columns.", Names()),
+    side=_option(("both", "upper", "lower", "equal_tails"), "The ends that are calibrated."),
+    bounds=_option("LOW,HIGH", "The range of the outcome, such as 0,inf.", _bounds),
     classes=_option("LABELS", "The class of each listed column; 0,1 for a single one.", Names()),
-    score=_option(SCORES, "How labels are ranked.  [default: aps]"),
     allow_empty=_option(bool, "Let a set leave out even the most probable label."),
     randomized=_option(bool, "Randomize aps or raps sets, or a kernel with --bandwidth."),
-    seed=_option("N", "Seeds --randomized.  [default: 0]", click.IntRange(0)),
+    seed=_option("N", "Seeds --randomized and --adapt.  [default: 0]", click.IntRange(0)),
 )
 _weighting = _section(
     "Weighting (at most one of --group, --by-class, --weights, --coordinates, --half-life)",
@@ -218,7 +239,7 @@ def confidence_option(help: str, default: float | None = 0.95) -> Callable[[Func
 
 def calibration_options(function: Function) -> Function:
     """Add the options of a `Recipe` and of `Reading`."""
-    return _predictions(_sets(_weighting(_dependence(_reading(function)))))
+    return _predictions(_shapes(_weighting(_dependence(_reading(function)))))
 
 
 def gathered(record: type[Record], options: dict[str, Any]) -> Record:

@@ -12,6 +12,7 @@ import pandas as pd
 
 import bqcp
 from bqcp.cli.messages import flag
+from bqcp.cli.options import SET_SCORES
 from bqcp.cli.probabilities import in_column_order
 
 PREDICTIONS = ("predicted", "quantiles", "probabilities")
@@ -19,12 +20,12 @@ WEIGHTINGS = ("group", "by_class", "weights", "coordinates", "half_life")
 KERNEL_SETTINGS = ("metric", "neighbors", "bandwidth", "kernel")
 CONTEXTS = ("group", "weights", "coordinates", "time")
 DEPENDENCE = ("units", "independent", "time")
-COLUMNS = ("observed", "scale", *PREDICTIONS, *CONTEXTS, "units")
+COLUMNS = ("observed", "scale", "adapt", *PREDICTIONS, *CONTEXTS, "units")
 REQUIRES = {
     "scale": "predicted",
     "weight_bound": "weights",
-    "seed": "randomized",
-    **dict.fromkeys(("classes", "score", "allow_empty", "by_class", "logits"), "probabilities"),
+    "adapt": "predicted",
+    **dict.fromkeys(("classes", "allow_empty", "by_class", "logits"), "probabilities"),
     **dict.fromkeys(KERNEL_SETTINGS, "coordinates"),
 }
 DURATION = re.compile(
@@ -46,6 +47,9 @@ class Recipe:
     probabilities: tuple[str, ...] | None = None
     classes: tuple[str, ...] | None = None
     score: str | None = None
+    adapt: tuple[str, ...] | None = None
+    side: str | None = None
+    bounds: tuple[float, ...] | None = None
     allow_empty: bool | None = None
     randomized: bool | None = None
     seed: int | None = None
@@ -114,6 +118,9 @@ class Recipe:
         for name in self.given(*REQUIRES):
             if not self.given(REQUIRES[name]):
                 raise click.UsageError(f"{flag(name)} needs {flag(REQUIRES[name])}.")
+        self._check_shape()
+        if self.seed is not None and not (self.randomized or self._score == "adaptive"):
+            raise click.UsageError("--seed needs --randomized or --adapt.")
         if self.randomized and not (self.bandwidth or self.probabilities):
             raise click.UsageError("--randomized needs --probabilities or --bandwidth.")
         if self._randomized_sets and self.score not in (None, "aps", "raps"):
@@ -123,13 +130,29 @@ class Recipe:
 
     def predictor(self, classes: list[Any]) -> Any:
         """The predictor that the options describe, not yet calibrated."""
-        settings = self.given("law", "score", "allow_empty", "logits")
+        settings = self.given("law", "score", "allow_empty", "logits", "side", "bounds")
         settings.update(weighting=self._weighting(), random_state=self.seed or 0)
         if self.probabilities:
             settings.update(classes=classes, randomized=self._randomized_sets)
             return bqcp.ConformalClassifier(**settings)
-        score = "cqr" if self.quantiles else "normalized" if self.scale else "absolute"
-        return bqcp.ConformalRegressor(score=score, **settings)
+        return bqcp.ConformalRegressor(**settings | {"score": self._score})
+
+    def _check_shape(self) -> None:
+        if self.probabilities and (given := self.given("side", "bounds")):
+            raise click.UsageError(f"{flag(min(given))} needs --predicted or --quantiles.")
+        needed = "probabilities" if self.score in SET_SCORES else "predicted"
+        if self.score and not self.given(needed):
+            raise click.UsageError(f"--score {self.score} needs {flag(needed)}.")
+        rivals = self.given("scale", "adapt", "score")
+        if len(rivals) > 1 and (self.scale or self.score != "adaptive"):
+            raise click.UsageError(f"Give only one of {' and '.join(map(flag, rivals))}.")
+
+    @property
+    def _score(self) -> str:
+        """For intervals."""
+        if self.quantiles or self.scale:
+            return "cqr" if self.quantiles else "normalized"
+        return self.score or ("adaptive" if self.adapt else "absolute")
 
     @property
     def _randomized_sets(self) -> bool:

@@ -70,9 +70,12 @@ def read_rows(
     else:
         predictions = recipe.columns("predicted", "scale", "quantiles")
         X = batch.numbers(predictions)
+        if recipe.adapt:
+            features = {name: batch.features(name) for name in recipe.adapt}
+            X = pd.DataFrame({predictions[0]: X[:, 0]} | features)
         y = batch.numbers(observed)[:, 0] if labelled else None
     columns = {"y": observed, "context": recipe.context_columns, "times": recipe.columns("time")}
-    columns |= {"probabilities": predictions, "predictions": recipe.columns("scale")}
+    columns |= {"probabilities": predictions, "predictions": recipe.columns("scale") or predictions}
     return Rows(batch, X, y, _context(batch, recipe, groups), columns)
 
 

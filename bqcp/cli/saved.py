@@ -7,6 +7,7 @@ import click
 
 from bqcp.cli.messages import as_typed, flag
 from bqcp.cli.recipe import COLUMNS, Recipe, half_life
+from bqcp.scores.sides import as_bounds
 
 WEIGHTING_OPTIONS = {
     "Groups": "group",
@@ -30,6 +31,7 @@ def recipe_for(predictor: Any, saved: dict[str, Any], given: Recipe, file: objec
             f"{file} takes a column that is named after one class for another. Calibrate again."
         )
     known, unnamed = _settings(predictor) | recipe.given(), ["observed", *_columns(predictor)]
+    unnamed += ["adapt"] * (known["score"] == "adaptive")
     for name, value in given.given().items():
         if not (_same(name, value, known[name]) if name in known else name in unnamed):
             had = f"with {as_typed(name, known[name])}" if name in known else "without it"
@@ -69,6 +71,8 @@ def _settings(predictor: Any) -> dict[str, Any]:
     found["randomized"] = any(getattr(one, "randomized", False) for one in (predictor, weighting))
     found["by_class"] = _weighting_option(predictor) == "by_class"
     found["seed"], found["weight_bound"] = predictor.random_state, found.get("bound")
+    if found.get("bounds") is not None:
+        found["bounds"] = tuple(as_bounds(predictor.bounds, 1)[0].tolist())
     if "kernel" in found:
         found["kernel"], found["neighbors"] = weighting.kernel_name, weighting.neighbor_count
         found["metric"] = predictor.calibration.weigher.metric

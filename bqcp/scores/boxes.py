@@ -16,7 +16,7 @@ from bqcp.inputs.arrays import Floats
 from bqcp.inputs.errors import InputError
 from bqcp.storage.objects import Stored
 
-POWER = 4
+POWER = 3
 """A high power follows the tails, where the sides of a box lie."""
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, Ints, as_array
+from bqcp.inputs.columns import meaning
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import listed
@@ -15,63 +16,69 @@ from bqcp.storage.objects import Stored
 MOST_COLUMNS = 500
 """A wider X holds pixels, words or embeddings, and only the model's prediction is used."""
 MOST_CATEGORIES, FEWEST_ROWS = 64, 4
-"""A text column keeps this many categories, each seen in so many rows."""
+"""A column keeps this many categories, each seen in so many rows."""
 GAP = -np.inf
 
 
 @dataclass(frozen=True, eq=False)
 class Features(Stored):
-    """The columns of X: numbers and dates as they are, and a flag for each category and for gaps.
+    """The numbers and dates in the columns of X, and a flag for each common text and for gaps.
 
-    Texts, images, sparse matrices and the like have no columns. Flags multiply the width of a
-    table, so `read` leaves them out, and `flagged` adds them to a block of its rows.
+    Each cell is read by itself, whatever its column's type, so all libraries and batches agree.
+    Images, sparse matrices and the like have no columns.
     """
 
     names: list[str] | None
-    categories: list[list[str] | None]
-    """For each column, its common values if it holds text."""
-    sources: Ints
-    """For each flag, the column that it looks at."""
-    codes: Floats
-    """For each flag, the value that sets it."""
+    width: int
+    numeric: list[int]
+    """The columns that held numbers."""
+    categories: dict[int, list[str]]
+    """The common texts in each column that has some. A gap is the empty text."""
 
     @classmethod
     def fit(cls, X: Any, rows: Ints) -> Self:
         """What these `rows` of X show."""
         names, columns = _columns(X)
-        categories = [_categories(column[rows]) for column in columns]
-        flags = [
-            (place, code)
-            for place, (column, common) in enumerate(zip(columns, categories, strict=True))
-            for code in (range(len(common)) if common is not None else [GAP])
-            if common is not None or (_numbers(column[rows]) == GAP).any()
-        ]
-        sources, codes = np.reshape(flags, (-1, 2)).T
-        return cls(names, categories, sources.astype(np.intp), codes.astype(np.float64))
+        numeric, categories = [], {}
+        for place, column in enumerate(columns):
+            numbers, codes, texts = _cells(column[rows])
+            if (numbers > GAP).any():
+                numeric.append(place)
+            spelt, counts = np.unique(texts[codes[numbers == GAP]], return_counts=True)
+            ranked = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+            if common := spelt[ranked[counts[ranked] >= FEWEST_ROWS]].tolist():
+                categories[place] = common
+        return cls(names, len(columns), numeric, categories)
 
     def read(self, X: Any, rows: int) -> Floats:
-        """X as (rows, columns), with each text as its position among the categories."""
-        table = np.empty((rows, len(self.categories)), order="F")
-        for place, column in enumerate(self._matched(X) if self.categories else ()):
-            if len(column) != rows:
-                raise InputError(f"X has {len(column)} rows, but {rows} predictions.", field="X")
-            common = self.categories[place]
-            table[:, place] = _numbers(column) if common is None else _positions(column, common)
-        return table
-
-    def flagged(self, table: Floats) -> Floats:
-        numbers = [common is None for common in self.categories]
-        return np.hstack([table[:, numbers], table[:, self.sources] == self.codes])
-
-    def _matched(self, X: Any) -> list[NDArray[Any]]:
-        columns = _columns(X, self.names)[1]
-        if len(columns) != len(self.categories):
+        """The numeric columns of X, and then each row's position among each column's categories."""
+        used = sorted({*self.numeric, *self.categories})
+        columns = _columns(X, self.names)[1] if used else []
+        if used and (len(columns), len(columns and columns[0])) != (self.width, rows):
             raise InputError(
-                f"X has {len(columns)} columns, but the 'adaptive' score learnt from "
-                f"{len(self.categories)}.",
+                f"The 'adaptive' score needs an X of {self.width} columns, as it learnt from, and "
+                f"a row for each of the {rows} predictions; not {np.shape(X)}.",
                 field="X",
             )
-        return columns
+        numeric, categorical = [], []
+        for place in used:
+            numbers, codes, texts = _cells(columns[place])
+            if place in self.numeric:
+                numeric.append(numbers)
+            if place in self.categories:
+                known = {text: code for code, text in enumerate(self.categories[place])}
+                positions = np.array([known.get(text, -1) for text in texts])
+                categorical.append(np.where(numbers == GAP, positions[codes], -1))
+        return np.array(numeric + categorical, dtype=np.float64).reshape(-1, rows).T
+
+    def flagged(self, table: Floats) -> Floats:
+        """What `read` gave, with a flag for each category. That is far wider, so pass a block."""
+        count = len(self.numeric)
+        flags = [
+            table[:, [column]] == np.arange(len(common))
+            for column, common in enumerate(self.categories.values(), count)
+        ]
+        return np.hstack([table[:, :count], *flags])
 
 
 def _columns(X: Any, known: list[str] | None = None) -> tuple[list[str] | None, list[NDArray[Any]]]:
@@ -91,37 +98,21 @@ def _columns(X: Any, known: list[str] | None = None) -> tuple[list[str] | None, 
     return None, list(table.reshape(len(table), -1).T)
 
 
-def _numbers(column: NDArray[Any]) -> Floats:
+def _cells(column: NDArray[Any]) -> tuple[Floats, Ints, NDArray[Any]]:
+    """Each cell's number, or `GAP`; and, for cells that have none, their codes among the texts."""
     if column.dtype.kind in "mM":
-        origin = np.zeros((), column.dtype)
-        column = (column - origin) / np.timedelta64(1, "s")
-    elif column.dtype.kind not in "biuf":
-        import pandas as pd
-
-        column = pd.to_numeric(pd.Series(column, dtype=object), errors="coerce")
-        column = column.to_numpy(np.float64, na_value=np.nan)  # type: ignore[attr-defined]
-    return np.fmax(np.ma.filled(column.astype(np.float64), np.nan), GAP)
-
-
-def _categories(column: NDArray[Any]) -> list[str] | None:
-    """None for a column of numbers, also if they are stored as objects or as text."""
-    import pandas as pd
-
-    if column.dtype.kind in "biufmM" or (pd.isna(column) | (_numbers(column) > GAP)).all():
-        return None
-    counts = _texts(column).value_counts().sort_index().nlargest(MOST_CATEGORIES)
-    return list(counts.index[counts >= FEWEST_ROWS])
-
-
-def _positions(column: NDArray[Any], common: list[str]) -> Any:
-    import pandas as pd
-
-    return pd.Index(common, dtype=object).get_indexer(_texts(column))
-
-
-def _texts(column: NDArray[Any]) -> Any:
-    """A gap is the empty text, however its library spells it."""
+        column = (column - np.zeros((), column.dtype)) / np.timedelta64(1, "s")
+    if column.dtype.kind in "biuf":
+        numbers = np.fmax(np.ma.filled(column.astype(np.float64, copy=False), np.nan), GAP)
+        return numbers, np.zeros(len(column), np.intp), np.array([""], dtype=object)
     import pandas as pd
 
     cells = pd.Series(column, dtype=object)
-    return cells.where(cells.notna(), "").astype(str)
+    codes, distinct = pd.factorize(cells.where(cells.notna(), "").astype(str))
+    meant = pd.Series(list(map(meaning, distinct)), dtype=object)
+    is_text = meant.map(type).eq(str)
+    is_date = is_text & distinct.str.match(r"\d{4}-\d")
+    dates = pd.to_datetime(distinct[is_date], errors="coerce", format="ISO8601", utc=True)
+    values = meant.mask(is_text).to_numpy(np.float64, copy=True)
+    values[is_date] = (dates - pd.Timestamp(0, tz="UTC")).total_seconds()
+    return np.fmax(values, GAP)[codes], codes, meant.where(is_text, "").to_numpy(object)

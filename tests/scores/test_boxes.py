@@ -25,7 +25,7 @@ def test_the_box_holds_the_full_conformal_set(seed):
     y, candidates = rng.standard_t(3, (14, 2)), 2 * rng.standard_t(3, (200, 2))
     box = calibrated(y).predict_interval(0 * candidates, 0.2)
     together = abs(np.concatenate([np.tile(y, (200, 1, 1)), candidates[:, None]], axis=1))
-    scores = (together**4 / (together**4).sum(axis=1, keepdims=True)).max(axis=2)
+    scores = (together**3 / (together**3).sum(axis=1, keepdims=True)).max(axis=2)
     conforms = (scores >= scores[:, -1:]).sum(axis=1) > 3
     assert conforms.any()
     assert bqcp.covered(candidates, box)[conforms].all()

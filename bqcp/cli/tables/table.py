@@ -120,13 +120,20 @@ class Batch:
         values = self.parse(names)
         if (bad := np.isnan(values) if allow_infinite else ~np.isfinite(values)).any():
             row, place = np.argwhere(bad)[0]
-            cell = self.cell(row, names[place])
-            fault = f"{cell!r} is not a finite number. Correct it or remove the row."
-            if np.isfinite(meant := as_numbers(pa.array([cell]), lambda: ".")[0]):
-                fault = f"{cell!r} may have decimals or thousands. Give --decimal-point for "
-                fault += f"{meant:g}, or --decimal-comma."
-            self.refuse(row, names[place], fault if cell.strip() else EMPTY)
+            self._refuse_number(row, names[place])
         return values
+
+    def features(self, name: str) -> NDArray[Any]:
+        """Each cell as a number if it is one, and otherwise as its text, which may be empty."""
+        numbers: Floats = self.parse([name])[:, 0]
+        if not (is_text := np.isnan(numbers)).any():
+            return numbers
+        codes, cells = self.distinct(name)
+        is_ambiguous = is_text & np.isfinite(as_numbers(pa.array(cells), lambda: "."))[codes]
+        for row in np.flatnonzero(is_ambiguous)[:1]:
+            self._refuse_number(row, name)
+        texts = np.array([str(spelling(cell)) for cell in cells], dtype=object)
+        return np.where(is_text, texts[codes], numbers)
 
     def distinct(self, name: str) -> tuple[Ints, list[str]]:
         """Each row's position among the column's distinct cells, and those cells as text."""
@@ -152,6 +159,14 @@ class Batch:
 
     def refuse(self, row: Any, name: str, fault: str) -> NoReturn:
         raise InputError(f"{self.locate(row)}, column {name!r}: {fault}")
+
+    def _refuse_number(self, row: Any, name: str) -> NoReturn:
+        cell = self.cell(row, name)
+        fault = f"{cell!r} is not a finite number. Correct it or remove the row."
+        if np.isfinite(meant := as_numbers(pa.array([cell]), lambda: ".")[0]):
+            fault = f"{cell!r} may have decimals or thousands. Give --decimal-point for "
+            fault += f"{meant:g}, or --decimal-comma."
+        self.refuse(row, name, fault if cell.strip() else EMPTY)
 
     def _column(self, name: str) -> pa.ChunkedArray:
         return self._cells[self.table.position(name)]
