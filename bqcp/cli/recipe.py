@@ -135,7 +135,8 @@ class Recipe:
         if self.probabilities:
             settings.update(classes=classes, randomized=self._randomized_sets)
             return bqcp.ConformalClassifier(**settings)
-        return bqcp.ConformalRegressor(**settings | {"score": self._score})
+        settings.update(score=self._score)
+        return bqcp.ConformalRegressor(**settings)
 
     def _check_shape(self) -> None:
         if self.probabilities and (given := self.given("side", "bounds")):

@@ -1,6 +1,6 @@
 """The 13 geospatial tasks, and the models that are fitted to them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -73,16 +73,18 @@ def load_task(name: str) -> Task:
     return Task(table.to_numpy(float), y.to_numpy(float), np.column_stack(places), layout.metric)
 
 
-def split_and_fit(task: Task, model: str, rng: Rng) -> tuple[Predicted, Predicted]:
-    """Train on half the rows; a calibration quarter and a test quarter, with their predictions.
-
-    "boosting" sees the features and the coordinates; "linear" only the features.
-    """
+def inputs_and_model(task: Task, model: str) -> tuple[Array, Any]:
+    """Boosting sees the features and the coordinates; the linear model only the features."""
     if model == "boosting":
-        X = np.c_[task.features, task.places]
-        estimator = HistGradientBoostingRegressor(early_stopping=False)
-    else:
-        X, estimator = task.features, LinearRegression()
+        return np.c_[task.features, task.places], HistGradientBoostingRegressor(
+            early_stopping=False
+        )
+    return task.features, LinearRegression()
+
+
+def split_and_fit(task: Task, model: str, rng: Rng) -> tuple[Predicted, Predicted]:
+    """Train on half the rows; a calibration quarter and a test quarter, with their predictions."""
+    X, estimator = inputs_and_model(task, model)
     train, *held_out = bqcp.three_way_split(X, task.y, task.places, rng=rng)
     estimator.fit(*train[:2])
     calibration, test = (Predicted(estimator.predict(X), y, places) for X, y, places in held_out)
