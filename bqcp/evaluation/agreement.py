@@ -54,7 +54,7 @@ class CoverageCheck(Trials):
         The coverage that each calibration realized.
     thresholds : (trials,), or (trials, target points) for a weighted design
     law : `CoverageLaw`, `PredictiveLaw` or None
-        What the draws should follow. In a weighted design each trial has a posterior of its own.
+        What the draws should follow. With weights or units, each trial has a posterior of its own.
     expected_mean, expected_failure_rate : float
         What the posterior predicts for the draws' mean and for `failure_rate`. With a finite test
         set the latter includes that set's noise, and can exceed 1 - confidence.
@@ -71,6 +71,8 @@ class CoverageCheck(Trials):
     levels: Floats = field(repr=False)
     """(2, trials): the posterior probability of coverage below each draw, and of at most it."""
     resplit: bool = False
+    tail: float = 1.0
+    """The lowest share of the posterior, in which alone it is compared with the draws."""
 
     @property
     def distance(self) -> float:
@@ -80,7 +82,10 @@ class CoverageCheck(Trials):
         """
         below, at_most = np.sort(self.levels)
         steps = np.arange(len(below) + 1) / len(below)
-        too_low, too_high = np.max(steps[1:] - at_most), np.max(below - steps[:-1])
+        too_low, too_high = (
+            np.max((steps[1:] - at_most)[at_most <= self.tail], initial=0),
+            np.max(below - steps[:-1]),
+        )
         return float(max(too_low, too_high if self.kind == "exact" else 0))
 
     @property
@@ -95,13 +100,14 @@ class CoverageCheck(Trials):
         lower, upper = self.failure_interval
         claim = "follow" if self.kind == "exact" else "are no lower than"
         verdict = "Consistent" if self.consistent else "NOT consistent"
+        part = "" if self.tail == 1 else f"'s lowest {self.tail:.0%}"
         lines = [
             f"{len(self.draws):,} calibrations; the posterior is {self.kind!r}.",
             f"Mean coverage {self.draws.mean():.2%} (predicted {self.expected_mean:.2%}).",
             f"Below {1 - self.alpha:.4g} in {self.failure_rate:.1%} of them (95% interval "
             f"{lower:.1%} to {upper:.1%}; predicted {self.expected_failure_rate:.1%}).",
-            f"{verdict} with draws that {claim} the posterior: distance {self.distance:.3f}, "
-            f"p = {self.p_value:.2g}.",
+            f"{verdict} with draws that {claim} the posterior{part}: "
+            f"distance {self.distance:.3f}, p = {self.p_value:.2g}.",
         ]
         if self.resplit:
             lines.append("Resplits are exchangeable by design: this says nothing of future data.")

@@ -7,11 +7,16 @@ import numpy as np
 
 from bqcp.calibration.parallel import run_tasks
 from bqcp.calibration.question import Question
+from bqcp.evaluation import dependent_trials
 from bqcp.evaluation.agreement import CoverageCheck, short_of
+from bqcp.evaluation.dependent_trials import DrawnRows, UnitResplits, unit_resplits
 from bqcp.evaluation.designs import WeightedDesign, WeightedTrials
 from bqcp.inputs.arrays import Floats, Seed, as_count, as_vector, require_fits, row_blocks
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.base import Terms
+from bqcp.posterior.dependence.design import as_stated, column_of
+from bqcp.posterior.dependence.design_effect import as_units, effect_of
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.predictive import PredictiveLaw
 from bqcp.posterior.levels import as_confidence, as_fraction
@@ -31,6 +36,7 @@ def simulate_coverage(
     *,
     trials: int = 2000,
     n_test: int | None = None,
+    units: Any = None,
     rule: Callable[[Floats], Any] | None = None,
     law: str = "guarded",
     rng: Seed = None,
@@ -47,6 +53,10 @@ def simulate_coverage(
           into n (half) and `n_test` (the rest). Resplits overlap, but given the pool they are
           independent and exactly Beta-binomial, so the p-value holds for any number of trials.
         - A `WeightedDesign`, calibrated under `law`.
+    units : a label for each row, `Serial` or "independent", optional
+        Which rows hang together; by default a predictor's own, and otherwise none. Resplits then
+        deal whole units, or blocks of a series, so `n` and `n_test` are met only roughly. For a
+        function, it describes the n calibration rows.
     rule : function, optional
         A rule to audit in place of this package's: from sorted scores (trials, n) to thresholds.
     n_jobs : int, optional
@@ -64,13 +74,17 @@ def simulate_coverage(
     trials, law = as_count(trials, "trials"), as_law(law)
     n_test = None if n_test is None else as_count(n_test, "n_test")
     if isinstance(source, WeightedDesign):
-        if n_test is not None or rule is not None:
-            raise InputError("A WeightedDesign has exact coverage, and takes no n_test or rule.")
+        if n_test is not None or rule is not None or units is not None:
+            raise InputError("A WeightedDesign is exact, and takes no n_test, units or rule.")
         question = Question(np.array([alpha]), confidence)
         return _check_design(source, as_count(n, "n"), question, trials, law, rng, n_jobs)
 
     sampler = _sampler(source, n, n_test)
     tasks = seeded_tasks(trials, sampler.n + (sampler.n_test or 0), rng)
+    if (dependent := _dependent(source, sampler, units, alpha)) is not None:
+        jobs = [(dependent, alpha, confidence, rule, law, *task) for task in tasks]
+        columns = np.hstack(list(run_tasks(dependent_trials.run, jobs, n_jobs, "Trials")))
+        return _dependent_check(columns, alpha, confidence, sampler.resplit)
     parts = run_tasks(
         _run, [(sampler, alpha, confidence, rule, *task) for task in tasks], n_jobs, "Trials"
     )
@@ -91,7 +105,7 @@ def simulate_coverage(
         expected_mean=float(expected.mean()),
         expected_failure_rate=float(expected.cdf(short_of(alpha))),
         levels=expected.cdf([draws - 5e-13, draws]),
-        resplit=isinstance(sampler, _Resplits),
+        resplit=sampler.resplit,
     )
 
 
@@ -112,6 +126,8 @@ class _Distribution(NamedTuple):
     n: int
     n_test: int | None
 
+    resplit = False
+
     def draw(self, trials: int, rng: np.random.Generator) -> _Sample:
         def coverage_at(thresholds: Floats) -> Floats:
             true: Floats = self.law.cdf(thresholds)
@@ -125,16 +141,21 @@ class _Generator(NamedTuple):
     n: int
     n_test: int
 
+    resplit = False
+
+    def one(self, rng: np.random.Generator) -> Floats:
+        size = self.n + self.n_test
+        drawn = as_vector(self.function(rng, size), "The scores drawn", allow_infinite=True)
+        if len(drawn) != size:
+            raise InputError(
+                f"source was asked for {size} scores, and gave {len(drawn)}.", field="source"
+            )
+        return drawn
+
     def draw(self, trials: int, rng: np.random.Generator) -> _Sample:
         scores = np.empty((trials, self.n + self.n_test))
         for row in scores:
-            drawn = as_vector(self.function(rng, len(row)), "The scores drawn", allow_infinite=True)
-            if len(drawn) != len(row):
-                raise InputError(
-                    f"source was asked for {len(row)} scores, and gave {len(drawn)}.",
-                    field="source",
-                )
-            row[:] = drawn
+            row[:] = self.one(rng)
         calibration, test = np.hsplit(scores, [self.n])
         return _Sample(calibration, lambda thresholds: (test <= thresholds[:, None]).mean(axis=1))
 
@@ -143,6 +164,8 @@ class _Resplits(NamedTuple):
     ascending: Floats
     n: int
     n_test: int
+
+    resplit = True
 
     def draw(self, trials: int, rng: np.random.Generator) -> _Sample:
         size = len(self.ascending)
@@ -178,6 +201,53 @@ def _sampler(source: Any, n: int | None, n_test: int | None) -> _Sampler:
     if n + (n_test or 1) > len(pool):
         raise InputError(f"{len(pool)} scores are too few for n={n} and {n_test or 1} test rows.")
     return _Resplits(pool, n, n_test or len(pool) - n)
+
+
+def _dependent(
+    source: Any, sampler: Any, units: Any, alpha: float
+) -> UnitResplits | DrawnRows | None:
+    """What draws the trials, if the rows are not independent."""
+    if not sampler.resplit:
+        if as_stated(units, sampler.n).basis == "independent":
+            return None
+        if hasattr(source, "rvs"):
+            remedy = "Pass a function of (rng, size) that draws dependent scores."
+            raise InputError("A distribution draws independent rows.", remedy, field="units")
+        return DrawnRows(sampler.one, units, sampler.n, sampler.n_test)
+    require_aligned(source=source, units=column_of(units))
+    calibration = getattr(source, "calibration", None)
+    scores = as_vector(
+        source if calibration is None else source.scores_, "source", allow_infinite=True
+    )
+    if units is not None:
+        found = as_units(units, scores)
+    else:
+        found = None if calibration is None else calibration.units
+    if found is None:
+        return None
+    tail = scores > np.quantile(scores, 1 - alpha, method="lower")
+    effect = effect_of(found, tail.astype(np.float64))
+    return unit_resplits(scores, found, effect, sampler.n, sampler.n_test)
+
+
+def _dependent_check(
+    columns: Floats, alpha: float, confidence: float | None, resplit: bool
+) -> CoverageCheck:
+    draws, thresholds, means, failures, levels = columns
+    return CoverageCheck(
+        draws,
+        thresholds,
+        alpha,
+        confidence,
+        "approximate",
+        law=None,
+        expected_mean=float(means.mean()),
+        expected_failure_rate=float(failures.mean()),
+        levels=np.stack([levels, levels]),
+        resplit=resplit,
+        # A design effect errs on the high side, which overstates how often coverage is high.
+        tail=0.25,
+    )
 
 
 def _run(
