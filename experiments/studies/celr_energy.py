@@ -3,19 +3,25 @@
 The shares of natural gas, other fossil fuels, and renewables with nuclear power, for 50 states from
 1991 to 2019 (US Energy Information Administration), as square roots on the sphere. The covariates
 are the year, the logarithm of the state's generation, and its shares in 1990. 100 splits of 4:4:2
-at coverage 0.9. The triangles show the sets of a model that saw none of the eight rows drawn, and
-a dot for what happened. Area is a share of the triangle.
+at coverage 0.9. The triangles show the sets of a model that saw none of the eight rows drawn, and a
+dot for what happened. Area is a share of the triangle. Split conformal is a ball around the
+prediction of 30 extremely randomized trees. Real data have no oracle.
 """
+
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
 
 import bqcp
+from bqcp import plots
 
 from ..data import fetch
-from ..designs.runs import as_runs, from_runs
+from ..designs.objects import SPLIT
 from ..drawing import legend_below, panels
-from ..study import QIU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+from ..study import QIU, Array, Claim, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(QIU, "on stand-in data")
 PARTS = {
@@ -27,8 +33,7 @@ PARTS = {
     ],
 }
 STATES, YEARS = {"AZ": "Arizona", "AK": "Alaska"}, [1995, 2003, 2011, 2019]
-GRID = bqcp.Grid.simplex(10_000)
-CORNERS = np.array([[0, 0], [1, 0], [0.5, 3**0.5 / 2]])
+GRID = bqcp.Grid.simplex(4900)
 
 
 def load() -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -46,56 +51,52 @@ def load() -> tuple[pd.DataFrame, pd.DataFrame]:
     return X.drop(1990, level="year"), shares.drop(1990, level="year")
 
 
-def calibrated(rng: Rng, X: Array, Y: Array) -> tuple[bqcp.MetricConformal, tuple[Array, ...]]:
+def calibrated(rng: Rng, X: Array, Y: Array) -> tuple[dict[str, bqcp.MetricConformal], Any]:
+    """Each method on one split of the rows, and the rows that are left to test them."""
     train, calibration, test = bqcp.three_way_split(X, Y, sizes=(4, 4, 2), rng=rng)
-    model = bqcp.MetricConformal("compositions", random_state=rng)
-    return model.fit(*train).calibrate(*calibration), test
+    trees = ExtraTreesRegressor(30, min_samples_leaf=2, random_state=0).fit(*train)
+    methods = {
+        "CELR": bqcp.MetricConformal("compositions", random_state=rng),
+        SPLIT: bqcp.MetricConformal("compositions", "distance", model=trees),
+    }
+    return {name: one.fit(*train).calibrate(*calibration) for name, one in methods.items()}, test
 
 
 def split(rng: Rng, X: Array, Y: Array) -> Rows:
-    model, (X_test, Y_test) = calibrated(rng, X, Y)
-    coverage, areas = model.contains(X_test, Y_test).mean(), model.set_size(X_test[:10], grid=GRID)
-    yield {"method": "CELR", "coverage": coverage, "area": areas.mean()}
+    methods, (X_test, Y_test) = calibrated(rng, X, Y)
+    for method, model in methods.items():
+        coverage, areas = model.contains(X_test, Y_test), model.set_size(X_test[:10], grid=GRID)
+        yield {"method": method, "coverage": coverage.mean(), "area": areas.mean()}
 
 
 def compute(run: Run) -> Tables:
-    X, Y = load()
-    splits = run.repeat(split, run.size(100, 2), X.to_numpy(), Y.to_numpy())
-    shown = pd.MultiIndex.from_product([STATES, YEARS], names=X.index.names)
-    model, _ = calibrated(run.rng, X.drop(shown).to_numpy(), Y.drop(shown).to_numpy())
-    return {
-        "summary": means(splits, "method", ["coverage", "area"]),
-        "observed": Y.loc[shown].reset_index(),
-        "sets": as_runs(model.predict_set(X.loc[shown].to_numpy(), GRID)),
-    }
+    splits = run.repeat(split, run.size(100, 2), *(table.to_numpy() for table in load()))
+    return {"summary": means(splits, "method", ["coverage", "area"])}
 
 
 def draw(tables: Tables) -> Figures:
     figure, grid = panels(2, 4, height=1.85)
-    observed = tables["observed"]
-    sets = from_runs(tables["sets"], (len(observed), len(GRID)))
-    for axes, inside, (_, row) in zip(grid.flat, sets, observed.iterrows(), strict=True):
-        axes.fill(*CORNERS.T, fc="none", ec="0.3", lw=0.6)
-        axes.tricontourf(*(GRID.points @ CORNERS).T, inside, [0.5, 1.5], colors="C0", alpha=0.5)
-        axes.plot(
-            *row[list(PARTS)].to_numpy(float) @ CORNERS, "o", color="C1", ms=3, label="observed"
-        )
-        for part, (x, y), side in zip(PARTS, CORNERS, ("left", "right", "center"), strict=True):
-            axes.text(x, y + (0.03 if y else -0.09), part, ha=side, fontsize=6.5)
-        axes.set_title(f"{STATES[row.state]}, {row.year}", pad=9)
-        axes.set(aspect="equal", xlim=(-0.04, 1.04), ylim=(-0.1, 0.9))
-        axes.set_axis_off()
-    axes.fill([], [], color="C0", alpha=0.5, lw=0, label="90% set")
-    legend_below(figure, axes)
+    (X, Y), shown = load(), list(product(STATES, YEARS))
+    rng = np.random.default_rng(0)
+    methods, _ = calibrated(rng, X.drop(shown).to_numpy(), Y.drop(shown).to_numpy())
+    for ax, (state, year) in zip(grid.flat, shown, strict=True):
+        x, shares = (table.loc[[(state, year)]].to_numpy() for table in (X, Y))
+        for method, model in methods.items():
+            observed = shares if method == SPLIT else None
+            plots.ternary_sets(model, x, parts=[*PARTS], labels=[method], observed=observed, ax=ax)
+        ax.legend().remove()
+        ax.set_title(f"{STATES[state]}, {year}")
+    legend_below(figure, ax)
     return {"summary": figure}
 
 
 def judge(tables: Tables) -> list[Finding]:
-    row = tables["summary"].iloc[0]
+    row, ball = (row for _, row in tables["summary"].iterrows())
     return [
-        Finding(
+        Claim(
             "Coverage is at least 90%, within 3 standard errors",
             row.coverage + 3 * row.coverage_se >= 0.9,
-            f"It is {row.coverage:.1%}, with sets that fill {row.area:.1%} of the triangle",
+            f"It is {row.coverage:.1%}, with sets that fill {row.area:.1%} of the triangle; "
+            f"split conformal's fill {ball.area:.1%}",
         )
     ]

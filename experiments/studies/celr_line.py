@@ -1,41 +1,46 @@
 """Settings 1 and 2: responses on the line.
 
 The noise changes its scale at x = 0 in setting 1, and the response forks in setting 2. 100
-replications of n = 2,000, half to fit and half to calibrate, at coverage 0.9. In all the settings,
-"marginal" is coverage over fresh rows; "local gap" is the root mean square distance from 0.9 of
-coverage at the test points, less simulation noise; "lowest" is the worst test point's; and "over
-CPS" compares sizes on the same data. The paper gives these results as plots, so the claims below
-are qualitative, with our own tolerances.
+replications of n = 2,000, half to fit and half to calibrate, at coverage 0.9. The paper gives its
+results as plots, so its claims are judged as comparisons.
+
+In all the settings, split conformal is a ball around a point model that is fitted to the same half:
+splines of one covariate, or a lasso on polynomials of several. "Marginal" is coverage over fresh
+rows; "oracle" is the size of the smallest sets that hold 90% at each point; and "over CPS" compares
+sizes on the same data. "Local gap" is the root mean square distance from 0.9 of one calibration's
+coverage at one test point. That coverage is the true law's probability of the set, summed over a
+grid, so it has no sampling noise. Each replication measures 20 of the test points, in turn.
 """
 
 import numpy as np
 
-from ..designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
-from ..designs.objects import ALONG_X, LINE, SETTING_1, SETTING_2
-from ..designs.runs import from_runs
-from ..drawing import legend_below, outline, panels
+from bqcp import plots
+
+from ..designs.local_sets import compare, draw_along_x, examples, judge_comparison
+from ..designs.objects import SETTING_1, SETTING_2
+from ..drawing import legend_below, mosaic
 from ..study import QIU, Figures, Run, Source, Tables
 
 SOURCE = Source(QIU)
 SETTINGS = {"setting 1": SETTING_1, "setting 2": SETTING_2}
-SHOWN = np.linspace(-1, 1, 101)
+SHOWN = np.linspace(-1, 1, 101)[:, None]
 
 
 def compute(run: Run) -> Tables:
-    return compare(run, SETTINGS) | {"sets": example_sets(run, SETTINGS, SHOWN)}
+    return compare(run, SETTINGS)
 
 
 def draw(tables: Tables) -> Figures:
-    figure, grid = panels(2, 3, height=2.1)
-    for (left, middle, right), (name, setting) in zip(grid, SETTINGS.items(), strict=True):
-        left.plot(*setting.draw(np.random.default_rng(0), 500), ".", color="0.6", ms=1.5)
-        for index, (_, runs) in enumerate(
-            tables["sets"].query("setting == @name").groupby("method")
-        ):
-            outline(left, SHOWN, LINE.points, from_runs(runs, (len(SHOWN), len(LINE))).T, index)
-        left.set(title=f"{name}: one calibration's sets", xlabel="x", ylabel="y", ylim=(-1.2, 2.6))
-        draw_along_x(middle, right, tables["points"].query("setting == @name"), ALONG_X, "length")
-    legend_below(figure, grid[0, 1])
+    figure, axes = mosaic("aabbcc;dddeee;ffgghh;iiijjj", height=7)
+    for keys, (name, setting) in zip(("abcde", "fghij"), SETTINGS.items(), strict=True):
+        *above, left, right = (axes[key] for key in keys)
+        observed = setting.draw(np.random.default_rng(1), 300)
+        for index, (ax, (method, model)) in enumerate(zip(above, examples(setting), strict=True)):
+            plots.line_sets(model, SHOWN, observed=observed, ax=ax, color=f"C{index}")
+            ax.legend().remove()
+            ax.set(title=f"{name}: {method}", ylim=(-1.4, 2.8))
+        draw_along_x(left, right, tables["points"].query("setting == @name"), setting, "length")
+    legend_below(figure, right)
     return {"summary": figure}
 
 

@@ -6,36 +6,31 @@ and then three as x grows. 100 replications of n = 2,000. The columns are those 
 
 import numpy as np
 
-from ..designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
-from ..designs.objects import ALONG_X, PLANE, SETTING_5
-from ..designs.runs import from_runs
-from ..drawing import legend_below, outline, panels
+from bqcp import plots
+
+from ..designs.local_sets import compare, draw_along_x, examples, judge_comparison
+from ..designs.objects import SETTING_5
+from ..drawing import legend_below, panels
 from ..study import QIU, Figures, Run, Source, Tables
 
 SOURCE = Source(QIU, "reconstructed")
-SHOWN = np.array([0.6])
+SHOWN = 0.6
 
 
 def compute(run: Run) -> Tables:
-    return compare(run, SETTING_5) | {"sets": example_sets(run, SETTING_5, SHOWN)}
+    return compare(run, SETTING_5)
 
 
 def draw(tables: Tables) -> Figures:
     figure, grid = panels(3, 3, height=1.95)
-    side = np.unique(PLANE.points)
     for (left, middle, right), (name, setting) in zip(grid, SETTING_5.items(), strict=True):
-        responses = setting.respond(np.random.default_rng(0), np.full((300, 1), SHOWN))
-        left.plot(*responses.T, ".", color="0.6", ms=1.5)
-        for index, (_, runs) in enumerate(
-            tables["sets"].query("setting == @name").groupby("method")
-        ):
-            outline(
-                left, side, side, from_runs(runs, (1, len(PLANE))).reshape(len(side), -1).T, index
-            )
-        left.set(title=f"{name}, at x = {SHOWN[0]}", xlabel="$y_1$", ylabel="$y_2$", aspect="equal")
-        left.set(xlim=(-1.8, 1.8), ylim=(-1.8, 1.8))
-        draw_along_x(middle, right, tables["points"].query("setting == @name"), ALONG_X, "area")
-    legend_below(figure, grid[0, 1])
+        observed = setting.law.draw(np.random.default_rng(1), np.full((200, 1), SHOWN))
+        for index, (_, model) in enumerate(examples(setting)):
+            plots.plane_sets(model, [[SHOWN]], observed=None if index else observed, ax=left)
+        left.legend().remove()
+        left.set(title=f"{name}, at x = {SHOWN}", xlabel="$y_1$", ylabel="$y_2$")
+        draw_along_x(middle, right, tables["points"].query("setting == @name"), setting, "area")
+    legend_below(figure, right)
     return {"summary": figure}
 
 

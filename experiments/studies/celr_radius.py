@@ -1,57 +1,63 @@
 """The radius surface of a three-part Gaussian mixture.
 
 The expected local radius R(y) of 2,000 points, averaged over the nearest share b (`mass`) of them.
-The three equal parts have standard deviation 0.2 and lie on the unit circle. White lines bound the
-90% set. A b below each part's share of 1/3 gives each part a basin of its own.
+The three equal parts have standard deviation 0.2 and lie on the unit circle. Lines bound the 90%
+set, and dots are 300 of the points. A b below each part's share of 1/3 gives each part a basin of
+its own. Split conformal is a ball around the mean.
 """
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from scipy import ndimage
 
 import bqcp
+from bqcp import plots
 
-from ..designs.objects import SETTING_5
+from ..designs.objects import SETTING_5, SPLIT
 from ..drawing import panels
-from ..study import QIU, Figures, Finding, Run, Source, Tables, as_table
+from ..study import QIU, Array, Claim, Figures, Finding, Run, Source, Tables, as_table
 
 SOURCE = Source(QIU, "reconstructed")
-SIDE = 60
+LAW, MASSES, SIDE = SETTING_5["three parts"].law, (0.05, 0.2, 0.5), 80
 GRID = bqcp.Grid.box([-2, -2], [2, 2], SIDE**2)
 
 
+def calibrated(points: Array, **settings: Any) -> bqcp.MetricConformal:
+    X, (training, calibration) = np.zeros(len(points) // 2), np.split(points, 2)
+    return bqcp.MetricConformal(**settings).fit(X, training).calibrate(X, calibration)
+
+
 def compute(run: Run) -> Tables:
-    X = np.zeros((run.size(2000, 200), 1))
-    training, calibration = (SETTING_5["three parts"].respond(run.rng, X) for _ in range(2))
-    surfaces, summary = [], []
-    for mass in (0.05, 0.2, 0.5):
-        model = bqcp.MetricConformal(mass=mass).fit(X, training).calibrate(X, calibration)
-        inside, limit = model.predict_set([0], GRID)[0], model.predict_frame([0]).radius[0]
+    points = LAW.draw(run.rng, np.zeros((run.size(4000, 400), 1))).round(3)
+    methods = {f"CELR, b = {mass}": calibrated(points, mass=mass) for mass in MASSES}
+    summary = []
+    for method, model in (methods | {SPLIT: calibrated(points, score="distance")}).items():
+        inside = model.predict_set([0], GRID)[0]
         pieces = ndimage.label(inside.reshape(SIDE, SIDE))[1]
-        area = inside.sum() * GRID.cell_size
-        summary.append({"b": mass, "pieces": pieces, "area": area, "radius_at_edge": limit})
-        surfaces.append({"b": mass, "radius": model.candidate_radii([0], GRID)[0].round(4)})
-    return {"summary": as_table(summary), "surfaces": as_table(surfaces)}
+        summary.append({"method": method, "pieces": pieces, "area": inside.sum() * GRID.cell_size})
+    summary.append(
+        {"method": "oracle", "pieces": 3, "area": LAW.oracle_size(np.zeros((1, 1)), GRID)}
+    )
+    return {"summary": as_table(summary), "points": pd.DataFrame(points, columns=["y1", "y2"])}
 
 
 def draw(tables: Tables) -> Figures:
-    figure, row = panels(1, 3, height=2.75, sharey=True)
-    side, edges = np.unique(GRID.points), tables["summary"].radius_at_edge
-    for axes, edge, (mass, rows) in zip(row, edges, tables["surfaces"].groupby("b"), strict=True):
-        radius = rows.radius.to_numpy().reshape(SIDE, SIDE).T
-        filled = axes.contourf(side, side, radius, 16)
-        axes.contour(side, side, radius, [edge], colors="w", linewidths=1)
-        axes.set(xlabel="$y_1$", aspect="equal")
-        figure.colorbar(
-            filled, location="top", shrink=0.8, label=f"radius at b = {mass}"
-        ).ax.locator_params(nbins=5)
-    row[0].set(ylabel="$y_2$")
+    figure, row = panels(1, 3, height=2.05, sharey=True)
+    points = tables["points"].to_numpy()
+    for ax, mass in zip(row, MASSES, strict=True):
+        plots.radius_surface(calibrated(points, mass=mass), [0], 0.1, observed=points[:300], ax=ax)
+        ax.legend().remove()
+        ax.set(title=f"b = {mass}", xlabel="$y_1$", ylabel="$y_2$", aspect="equal")
+        ax.label_outer()
     return {"summary": figure}
 
 
 def judge(tables: Tables) -> list[Finding]:
-    table = tables["summary"].set_index("b")
+    table = tables["summary"].head(len(MASSES)).set_axis(MASSES)
     return [
-        Finding(
+        Claim(
             "A small b keeps the three modes apart, and b = 0.5 blurs them",
             (table.pieces[[0.05, 0.2]] == 3).all() and table.area.idxmax() == 0.5,
             f"As b grows, the set has {', '.join(map(str, table.pieces))} pieces and area "

@@ -2,44 +2,36 @@
 
 The mean moves along the equator with x, and the response leaves it along a meridian by a normal
 angle of standard deviation 0.5. 100 replications of n = 400. The columns are those of `celr-line`;
-sizes are areas on the unit sphere.
+sizes are areas on the unit sphere. The response lies on a curve, so the oracle's area is 0. The
+maps show one calibration's sets at x = -0.6 and 0.6.
 """
 
 import numpy as np
 
-from ..designs.local_sets import compare, draw_along_x, example_sets, judge_comparison
-from ..designs.objects import ALONG_X, SETTING_3
-from ..designs.runs import from_runs
-from ..drawing import legend_below, panels
-from ..study import QIU, Array, Figures, Run, Source, Tables
+from bqcp import plots
+
+from ..designs.local_sets import compare, draw_along_x, examples, judge_comparison
+from ..designs.objects import SETTING_3
+from ..drawing import legend_below, mosaic
+from ..study import QIU, Figures, Run, Source, Tables
 
 SOURCE = Source(QIU, "reconstructed")
-SETTINGS = {"setting 3": SETTING_3}
-SHOWN = np.array([-0.6, 0.6])
+SHOWN = np.array([[-0.6], [0.6]])
 
 
 def compute(run: Run) -> Tables:
-    return compare(run, SETTINGS) | {"sets": example_sets(run, SETTINGS, SHOWN)}
-
-
-def degrees(points: Array) -> tuple[Array, Array]:
-    """Longitude and latitude."""
-    return np.degrees(np.arctan2(points[:, 0], points[:, 1])), np.degrees(np.arcsin(points[:, 2]))
+    return compare(run, {"setting 3": SETTING_3})
 
 
 def draw(tables: Tables) -> Figures:
-    figure, (left, middle, right) = panels(1, 3)
-    responses = SETTING_3.respond(np.random.default_rng(0), SHOWN.repeat(60)[:, None])
-    left.plot(*degrees(responses), ".", color="0.5", ms=1.5)
-    for index, (_, runs) in enumerate(tables["sets"].groupby("method")):
-        inside = from_runs(runs, (len(SHOWN), len(SETTING_3.grid))).max(axis=0)
-        left.tricontour(
-            *degrees(SETTING_3.grid.points), inside, [0.5], colors=f"C{index}", linewidths=0.9
-        )
-    left.set(title="sets at x = -0.6 and 0.6", xlabel="longitude", ylabel="latitude")
-    left.set(xlim=(-110, 110), ylim=(-90, 90))
-    draw_along_x(middle, right, tables["points"], ALONG_X, "area")
-    legend_below(figure, middle)
+    figure, axes = mosaic("aabbcc;dddeee", height=4.4, height_ratios=[5, 4])
+    observed = SETTING_3.law.draw(np.random.default_rng(1), SHOWN.repeat(60, axis=0))
+    for index, (key, (method, model)) in enumerate(zip("abc", examples(SETTING_3), strict=True)):
+        ax = plots.sphere_sets(model, SHOWN, observed=observed, ax=axes[key], color=f"C{index}")
+        ax.legend().remove()
+        ax.set(title=method)
+    draw_along_x(axes["d"], axes["e"], tables["points"], SETTING_3, "area")
+    legend_below(figure, axes["e"])
     return {"summary": figure}
 
 

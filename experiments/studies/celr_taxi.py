@@ -3,21 +3,27 @@
 727 days of trips between 13 regions, with 12 covariates (NYC taxi records, aggregated by Zhou, Iao
 & Müller). Each day's flows are scaled by their largest entry; their matrix exponential is the
 response, under the log-Cholesky metric. 100 splits of 4:4:2 at coverage 0.95. The splits share
-their days, so the errors of the groups are over days. The lower panels are for one test day: its
-local Fréchet mean, and the held-out networks that score lowest and highest at its covariates.
+their days, so the errors of the groups are over days, and the bars are 95% Jeffreys intervals.
+Split conformal is a ball around the prediction of 10 extremely randomized trees. Networks have no
+area and real data no oracle, so "size" is the share of all test days' networks that one day's set
+holds. The lower panels are for one test day: its local Fréchet mean, and the held-out networks that
+score lowest and highest at its covariates.
 """
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, stats
+from sklearn.ensemble import ExtraTreesRegressor
 
 import bqcp
 
 from ..data import read_r
+from ..designs.objects import SPLIT
 from ..drawing import mosaic, target
 from ..study import (
     QIU,
     Array,
+    Claim,
     Figures,
     Finding,
     Rng,
@@ -33,19 +39,30 @@ SOURCE = Source(QIU, "on stand-in data")
 ALPHA, PUBLISHED = 0.05, 0.9502
 
 
-def calibrated(rng: Rng, X: Array, Y: Array) -> tuple[bqcp.MetricConformal, Array]:
-    """A model, and the days that it has not seen."""
-    train, calibration, test = bqcp.three_way_split(
-        X, Y, np.arange(len(X)), sizes=(4, 4, 2), rng=rng
-    )
-    model = bqcp.MetricConformal("log_cholesky", random_state=rng)
-    return model.fit(*train[:2]).calibrate(*calibration[:2]), test[2]
+def calibrated(rng: Rng, X: Array, Y: Array) -> tuple[dict[str, bqcp.MetricConformal], Array]:
+    """Each method on one split of the days, and the days that it has not seen."""
+    train, calibration, (test,) = bqcp.three_way_split(np.arange(len(X)), sizes=(4, 4, 2), rng=rng)
+    trees = ExtraTreesRegressor(10, min_samples_leaf=3, random_state=0)
+    trees.fit(X[train], Y[train].reshape(-1, Y[0].size))
+    methods = {
+        "CELR": bqcp.MetricConformal("log_cholesky", random_state=rng),
+        SPLIT: bqcp.MetricConformal("log_cholesky", "distance", model=trees),
+    }
+    for model in methods.values():
+        model.fit(X[train], Y[train]).calibrate(X[calibration], Y[calibration])
+    return methods, test
 
 
-def split(rng: Rng, X: Array, Y: Array) -> Rows:
-    model, days = calibrated(rng, X, Y)
-    covered = model.contains(X[days], Y[days], ALPHA)
-    yield {"day": days, "coverage": covered, "overall": covered.mean()}
+def split(rng: Rng, number: int, X: Array, Y: Array) -> Rows:
+    methods, days = calibrated(rng, X, Y)
+    for method, model in methods.items():
+        yield {
+            "split": number,
+            "method": method,
+            "day": days,
+            "coverage": model.contains(X[days], Y[days], ALPHA),
+            "size": model.predict_set(X[days[:10]], Y[days], ALPHA).mean(),
+        }
 
 
 def compute(run: Run) -> Tables:
@@ -57,17 +74,19 @@ def compute(run: Run) -> Tables:
     flows /= flows.max(axis=(1, 2), keepdims=True)
     Y = linalg.expm((flows + flows.mT) / 2)
 
-    count = run.size(100, 2)
-    splits = run.repeat(split, count, X, Y)
-    days = splits.groupby("day").coverage.mean().to_frame()
+    splits = run.table(split, [(number, X, Y) for number in range(run.size(100, 2))])
+    each_split = means(splits, ["method", "split"])[["method", "coverage", "size"]]
+    overall = means(each_split, "method", ["coverage", "size"]).assign(group="all", days=len(X))
+    days = means(splits[["method", "day", "coverage"]], ["method", "day"])
+    days = days.iloc[np.argsort(dates.day_of_week[days.day], kind="stable")]
     rain = np.where(covariates["total_precipitation"] > 0, "rain", "dry")
-    groups = [days.assign(group=of[days.index]) for of in (dates.day_name().str[:3], rain)]
-    groups[0] = groups[0].iloc[np.argsort(dates.day_of_week[days.index])]
-    table = means(pd.concat(groups), "group", ["coverage"])
-    overall = {"coverage": splits.coverage.mean(), "coverage_se": splits.overall.std() / count**0.5}
-    summary = pd.concat([as_table([{"group": "all"} | overall | {"published": PUBLISHED}]), table])
+    groups = pd.concat(days.assign(group=of[days.day]) for of in (dates.day_name().str[:3], rain))
+    by_group = groups.groupby(["group", "method"], sort=False).coverage
+    table = by_group.agg(days="size", coverage="mean", coverage_se="sem").reset_index()
+    summary = pd.concat([overall, table])[[*table.columns, "size", "size_se"]]
 
-    model, test = calibrated(run.rng, X, Y)
+    methods, test = calibrated(run.rng, X, Y)
+    model = methods["CELR"]
     ranked = test[model.candidate_radii(X[test[:1]], Y[test])[0].argsort()]
     networks = {
         f"local Fréchet mean\nfor {dates[test[0]]:%a %d %b %Y}": linalg.logm(
@@ -82,9 +101,14 @@ def compute(run: Run) -> Tables:
 
 def draw(tables: Tables) -> Figures:
     figure, axes = mosaic("aaa;bcd", height=4.2, height_ratios=[3, 4])
-    table = tables["summary"]
-    axes["a"].errorbar(table.group, table.coverage, 2 * table.coverage_se, fmt="o")
-    axes["a"].set(ylabel="held-out coverage")
+    for index, (method, rows) in enumerate(tables["summary"].groupby("method", sort=False)):
+        places, hits = np.arange(len(rows)) + 0.2 * index - 0.1, rows.coverage * rows.days
+        bounds = stats.beta.interval(0.95, hits + 0.5, rows.days - hits + 0.5)
+        axes["a"].vlines(places, *bounds, color=f"C{index}")
+        axes["a"].plot(places, rows.coverage, "os"[index], label=method)
+    axes["a"].set_xticks(range(len(rows)), rows.group)
+    axes["a"].set(ylabel="held-out coverage", ylim=(None, 1))
+    axes["a"].legend(loc="lower right", ncols=2)
     target(axes["a"], 1 - ALPHA)
     for key, (name, rows) in zip(
         "bcd", tables["networks"].groupby("network", sort=False), strict=True
@@ -100,13 +124,13 @@ def draw(tables: Tables) -> Figures:
 
 
 def judge(tables: Tables) -> list[Finding]:
-    table = tables["summary"].set_index("group")
+    table = tables["summary"].query("method == 'CELR'").set_index("group")
     overall, groups = table.loc["all"], table.drop("all")
     return [
-        Finding(
+        Claim(
             "Coverage is at least 95%, within 3 standard errors",
             overall.coverage + 3 * overall.coverage_se >= 1 - ALPHA,
-            f"It is {overall.coverage:.4f}; the paper has {overall.published} on its own data",
+            f"It is {overall.coverage:.4f}; the paper has {PUBLISHED} on its own data",
         ),
         Finding(
             "So is coverage on each weekday, and with and without rain",
