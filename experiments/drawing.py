@@ -37,11 +37,6 @@ def density(axes: Axes, bins: pd.DataFrame, column: str, filled: bool = True, **
     axes.stairs(bins.density, edges, fill=filled, alpha=0.55 if filled else 1, **style)
 
 
-def outline(axes: Axes, x: Any, y: Any, inside: Any, colour: int) -> None:
-    """The edge of a set, given as 0 and 1 on a lattice (len(y), len(x))."""
-    axes.contour(x, y, inside, [0.5], colors=f"C{colour}", linewidths=0.9, zorder=3)
-
-
 def mosaic(layout: str, height: float, **options: Any) -> tuple[Figure, dict[str, Axes]]:
     """A figure of this total height, and its axes by the letters of `layout`."""
     figure = Figure(figsize=(PAGE_WIDTH, height))

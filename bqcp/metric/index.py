@@ -88,15 +88,25 @@ class IndexWeights(Stored):
 
     def _windows(self, X: Floats) -> Iterator[Neighbors]:
         index, ascending = _project(X, self.direction), self.ascending
-        fewest = min(FEWEST_NEIGHBORS, len(ascending))
-        for center, place in zip(index, ascending.searchsorted(index), strict=True):
-            nearby = abs(ascending[max(0, place - fewest) : place + fewest] - center)
-            width = max(self.bandwidth, 1.1 * np.sort(nearby)[fewest - 1])
-            start = ascending.searchsorted(center - width, "left")
-            places = self._places(ascending.searchsorted(center + width, "right") - start) + start
+        widths = np.maximum(self.bandwidth, 1.1 * self._reach(index))
+        starts = ascending.searchsorted(index - widths, "left")
+        sizes = ascending.searchsorted(index + widths, "right") - starts
+        for center, width, start, size in zip(index, widths, starts, sizes, strict=True):
+            places = start + self._places(size)
             weights = 1 - ((ascending[places] - center) / width) ** 2
             inside = weights > 0
             yield Neighbors(self.order[places[inside]], weights[inside])
+
+    def _reach(self, index: Floats) -> Floats:
+        """The distance to the tenth nearest training row: the ten nearest are consecutive."""
+        fewest = min(FEWEST_NEIGHBORS, len(self.ascending))
+        firsts = self.ascending.searchsorted(index) - np.arange(fewest + 1)[:, None]
+        firsts = firsts.clip(0, len(self.ascending) - fewest)
+        spans = np.maximum(
+            index - self.ascending[firsts], self.ascending[firsts + fewest - 1] - index
+        )
+        reach: Floats = spans.min(axis=0)
+        return reach
 
     def _places(self, size: int) -> Ints:
         """Distinct places in a window of `size` rows: all of them, or a sample."""

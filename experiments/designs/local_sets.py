@@ -16,7 +16,7 @@ from .objects import ALONG_X, SPLIT, Setting
 
 COMPARED = ("CELR", "CPS", SPLIT)
 METHOD = ["setting", "method"]
-POINTS_PER_REPLICATION = 20
+POINTS_PER_REPLICATION = 10
 
 
 def replicate(
@@ -109,7 +109,7 @@ def summarise(table: pd.DataFrame, settings: dict[str, Setting]) -> pd.DataFrame
 def _replicate(
     rng: Rng, name: str, setting: Setting, methods: Sequence[str], replication: int, points: Array
 ) -> Rows:
-    fresh = setting.draw(rng, 200)
+    fresh = setting.draw(rng, 100)
     for method, predictor in zip(methods, setting.calibrated(rng, methods), strict=True):
         coverage, size = setting.measure(predictor, setting.tested[points])
         yield {

@@ -25,8 +25,8 @@ from .object_laws import (
 )
 
 ALONG_X = np.linspace(-0.95, 0.95, 20)[:, None]
-LINE = bqcp.Grid.box(-2.5, 4, 1300)
-PLANE = bqcp.Grid.box([-2.5, -2.5], [2.5, 2.5], 60**2)
+LINE = bqcp.Grid.box(-2.5, 4, 650)
+PLANE = bqcp.Grid.box([-2, -2], [2, 2], 48**2)
 
 SPLIT, CENTRED = "split conformal", "CELR on the model"
 METHODS = {
@@ -73,9 +73,7 @@ class Setting:
         chosen = [METHODS[name] for name in methods]
         model = point_model(*training) if any(centred for _, centred in chosen) else None
         for score, centred in chosen:
-            predictor = bqcp.MetricConformal(
-                self.space, score, random_state=rng, model=model if centred else None
-            )
+            predictor = bqcp.MetricConformal(self.space, score, model=model if centred else None)
             yield predictor.fit(*training).calibrate(*calibration)
 
     def measure(self, predictor: bqcp.MetricConformal, X: Array) -> tuple[Array, Array]:

@@ -56,7 +56,7 @@ def calibrated(rng: Rng, X: Array, Y: Array) -> tuple[dict[str, bqcp.MetricConfo
     train, calibration, test = bqcp.three_way_split(X, Y, sizes=(4, 4, 2), rng=rng)
     trees = ExtraTreesRegressor(30, min_samples_leaf=2, random_state=0).fit(*train)
     methods = {
-        "CELR": bqcp.MetricConformal("compositions", random_state=rng),
+        "CELR": bqcp.MetricConformal("compositions"),
         SPLIT: bqcp.MetricConformal("compositions", "distance", model=trees),
     }
     return {name: one.fit(*train).calibrate(*calibration) for name, one in methods.items()}, test

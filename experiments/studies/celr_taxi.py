@@ -45,7 +45,7 @@ def calibrated(rng: Rng, X: Array, Y: Array) -> tuple[dict[str, bqcp.MetricConfo
     trees = ExtraTreesRegressor(10, min_samples_leaf=3, random_state=0)
     trees.fit(X[train], Y[train].reshape(-1, Y[0].size))
     methods = {
-        "CELR": bqcp.MetricConformal("log_cholesky", random_state=rng),
+        "CELR": bqcp.MetricConformal("log_cholesky"),
         SPLIT: bqcp.MetricConformal("log_cholesky", "distance", model=trees),
     }
     for model in methods.values():

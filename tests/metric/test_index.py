@@ -15,6 +15,13 @@ def test_weights_are_epanechnikov_along_the_direction(rng):
     assert np.allclose(model.local_weights(new).toarray(), kernel / kernel.sum(1, keepdims=True))
 
 
+def test_a_narrow_window_reaches_a_tenth_past_the_tenth_nearest_row(rng):
+    x, new = rng.normal(size=40), rng.normal(0, 2, 30)
+    gaps = abs(new[:, None] - x)
+    weights = fitted(x, x, bandwidth=1e-9).local_weights(new).toarray()
+    assert np.array_equal(weights > 0, gaps < 1.1 * np.sort(gaps)[:, [9]])
+
+
 def test_a_window_far_from_the_data_widens(rng):
     x = np.arange(100.0)
     weights = fitted(x, rng.normal(size=100), bandwidth=1e-3).local_weights([110]).toarray()[0]
