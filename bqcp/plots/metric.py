@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from bqcp.predictors.metric import MetricConformal
 
 DASHES = ("-", "--", "-.", ":")
-OBSERVED: dict[str, Any] = {"s": 5, "color": style.GREY, "linewidths": 0, "label": "observed"}
 GUIDE: dict[str, Any] = {"color": style.FAINT, "linewidth": 0.7, "zorder": 0}
 TRIANGLE = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
 
@@ -46,7 +45,7 @@ def line_sets(
     x = _column(X, column)
     ax = style.styled(ax, "x", "response")
     if observed is not None:
-        ax.scatter(*_observed_places(model, observed, column), **OBSERVED)
+        _draw_observed(ax, _observed_places(model, observed, column))
     ends = np.concatenate(sets)
     places = np.repeat(x, list(map(len, sets)))
     bounded = np.isfinite(ends).all(axis=1)
@@ -103,7 +102,7 @@ def radius_surface(
     surface = ax.contourf(across, up, as_image(radii), 24, cmap=f"{style.COLORMAP}_r")
     ax.figure.colorbar(surface, ax=ax, label="radius")
     if observed is not None:
-        ax.scatter(*_observed_places(model, observed, column), **OBSERVED)
+        _draw_observed(ax, _observed_places(model, observed, column))
     if alpha is not None:
         excess = as_image(_excess(model, X, radii, alpha, confidence, context))
         if excess.min() < 0 < excess.max():
@@ -133,7 +132,7 @@ def plane_sets(
     ax = style.styled(ax, "first response", "second response")
     ax.set_aspect("equal")
     if observed is not None:
-        ax.scatter(*_observed_places(model, observed), **OBSERVED)
+        _draw_observed(ax, _observed_places(model, observed))
     points = model.grid().points
     excess = _excess(model, X, model.candidate_radii(X, points), alpha, confidence, context)
     return _draw_sets(ax, points, excess, model.predict(X), labels, options)
@@ -178,7 +177,7 @@ def sphere_sets(
             if pole @ frame[2] > -0.95:
                 ax.annotate(sign + name, project(pole[None])[0], color=style.GREY, fontsize="small")
     if observed is not None:
-        ax.scatter(*project(Sphere().encode_like(means, observed, "observed")).T, **OBSERVED)
+        _draw_observed(ax, project(Sphere().encode_like(means, observed, "observed")))
     points = model.grid(20_000).points
     excess = _excess(model, X, model.candidate_radii(X, points), alpha, confidence, context)
     return _draw_sets(ax, project(points), excess, project(means), labels, options)
@@ -207,17 +206,11 @@ def ternary_sets(
     if len(parts) != 3:
         raise InputError(f"parts must name the three corners, not {parts!r}.", field="parts")
     ax = _bare(ax)
-    ax.add_patch(Polygon(TRIANGLE, fill=False, color=style.GREY))
-    for corner, part in enumerate(parts):
-        tip, *base = np.roll(TRIANGLE, -corner, axis=0)
-        for share in (0.2, 0.4, 0.6, 0.8):
-            ax.plot(*(share * tip + (1 - share) * np.array(base)).T, **GUIDE)
-        shift = (0, 0.04 if corner == 2 else -0.05)
-        ax.annotate(style.literal(part), tip + shift, ha="center", va="center")
-    ax.update_datalim([(-0.05, -0.05), (1.05, 0.92)])
+    if not ax.patches:  # or else an earlier call has drawn it
+        _draw_triangle(ax, parts)
     if observed is not None:
         shares = space.decode(space.encode_like(model.responses_, observed, "observed"))
-        ax.scatter(*(shares @ TRIANGLE).T, **OBSERVED)
+        _draw_observed(ax, shares @ TRIANGLE)
     # Squares of a lattice crowd towards the sides, as the metric does, and reach them.
     steps = np.indices((121, 121)).reshape(2, -1).T
     steps = steps[steps.sum(axis=1) <= 120]
@@ -269,6 +262,24 @@ def _draw_sets(
     return ax
 
 
+def _draw_observed(ax: Axes, places: Floats) -> None:
+    """Dots that are larger the fewer they are."""
+    area = np.clip(40 / np.sqrt(len(places)), 2.5, 14)
+    ax.scatter(*places.T, s=area, color=style.INK, alpha=0.7, linewidths=0, label="observed")
+
+
+def _draw_triangle(ax: Axes, parts: Sequence[Any]) -> None:
+    ax.add_patch(Polygon(TRIANGLE, fill=False, color=style.GREY))
+    for corner, (part, side) in enumerate(zip(parts, ("left", "right", "center"), strict=True)):
+        tip, *base = np.roll(TRIANGLE, -corner, axis=0)
+        for share in (0.2, 0.4, 0.6, 0.8):
+            ax.plot(*(share * tip + (1 - share) * np.array(base)).T, **GUIDE)
+        shift = (0, 7 if corner == 2 else -8)
+        place: dict[str, Any] = {"textcoords": "offset points", "ha": side, "va": "center"}
+        ax.annotate(style.literal(part), tip, shift, fontsize="small", **place)
+    ax.update_datalim([(-0.05, -0.05), (1.05, 0.95)])
+
+
 def _bare(ax: Axes | None) -> Axes:
     ax = style.styled(ax)
     ax.set_aspect("equal")
@@ -299,8 +310,8 @@ def _observed_places(model: "MetricConformal", observed: Any, column: int = 0) -
     if model.space_.is_line(model.responses_):
         x, y = _column(observed[0], column), as_vector(observed[1], "observed")
         require_same_length(X=x, observed=y)
-        return np.array([x, y])
-    return model.space_.encode_like(model.responses_, observed, "observed").T
+        return np.column_stack([x, y])
+    return model.space_.encode_like(model.responses_, observed, "observed")
 
 
 def _column(X: Any, column: int) -> Floats:

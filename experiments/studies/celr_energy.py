@@ -81,9 +81,8 @@ def draw(tables: Tables) -> Figures:
     methods, _ = calibrated(rng, X.drop(shown).to_numpy(), Y.drop(shown).to_numpy())
     for ax, (state, year) in zip(grid.flat, shown, strict=True):
         x, shares = (table.loc[[(state, year)]].to_numpy() for table in (X, Y))
-        for method, model in methods.items():
-            observed = shares if method == SPLIT else None
-            plots.ternary_sets(model, x, parts=[*PARTS], labels=[method], observed=observed, ax=ax)
+        plots.ternary_sets(methods[SPLIT], x, parts=[*PARTS], labels=[SPLIT], ax=ax, color="C2")
+        plots.ternary_sets(methods["CELR"], x, labels=["CELR"], observed=shares, ax=ax, color="C0")
         ax.legend().remove()
         ax.set_title(f"{STATES[state]}, {year}")
     legend_below(figure, ax)

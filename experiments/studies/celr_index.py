@@ -23,7 +23,7 @@ def compute(run: Run) -> Tables:
 
 
 def draw(tables: Tables) -> Figures:
-    figure, grid = panels(2, 6, height=1.45, sharex=True, sharey=True)
+    figure, grid = panels(2, 6, height=1.3, sharex=True, sharey=True)
     points = tables["points"].set_index("point")
     scales = {
         "coverage": {"cmap": "RdBu", "norm": TwoSlopeNorm(0.9, 0.8, 1)},

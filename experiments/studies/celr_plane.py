@@ -28,6 +28,7 @@ def draw(tables: Tables) -> Figures:
         for index, (_, model) in enumerate(examples(setting)):
             plots.plane_sets(model, [[SHOWN]], observed=None if index else observed, ax=left)
         left.legend().remove()
+        left.set(xlim=(-1.8, 1.8), ylim=(-1.8, 1.8))
         left.set(title=f"{name}, at x = {SHOWN}", xlabel="$y_1$", ylabel="$y_2$")
         draw_along_x(middle, right, tables["points"].query("setting == @name"), setting, "area")
     legend_below(figure, right)

@@ -3,7 +3,7 @@
 The mean moves along the equator with x, and the response leaves it along a meridian by a normal
 angle of standard deviation 0.5. 100 replications of n = 400. The columns are those of `celr-line`;
 sizes are areas on the unit sphere. The response lies on a curve, so the oracle's area is 0. The
-maps show one calibration's sets at x = -0.6 and 0.6.
+maps show one calibration's sets at x = -0.6 and, dashed, 0.6.
 """
 
 import numpy as np

@@ -104,11 +104,11 @@ def draw(tables: Tables) -> Figures:
     for index, (method, rows) in enumerate(tables["summary"].groupby("method", sort=False)):
         places, hits = np.arange(len(rows)) + 0.2 * index - 0.1, rows.coverage * rows.days
         bounds = stats.beta.interval(0.95, hits + 0.5, rows.days - hits + 0.5)
-        axes["a"].vlines(places, *bounds, color=f"C{index}")
-        axes["a"].plot(places, rows.coverage, "os"[index], label=method)
+        axes["a"].vlines(places, *bounds, color=f"C{2 * index}")
+        axes["a"].plot(places, rows.coverage, "o^"[index], color=f"C{2 * index}", label=method)
     axes["a"].set_xticks(range(len(rows)), rows.group)
     axes["a"].set(ylabel="held-out coverage", ylim=(None, 1))
-    axes["a"].legend(loc="lower right", ncols=2)
+    axes["a"].legend(loc="lower left", ncols=2)
     target(axes["a"], 1 - ALPHA)
     for key, (name, rows) in zip(
         "bcd", tables["networks"].groupby("network", sort=False), strict=True

@@ -83,6 +83,12 @@ def test_a_regression_on_the_entries_predicts_points(name, rng):
     assert points.ravel() == pytest.approx(raw / (np.linalg.norm(raw) if name == "sphere" else 1))
 
 
+def test_pending_sets_are_judged_by_the_prediction_that_was_issued(rng):
+    predictor, (x, y) = calibrated("line", 100, rng, model=np.sin), draw("line", 30, rng)
+    online = bqcp.OnlineConformal(predictor)
+    assert np.array_equal(online.observe(online.predict(x).tickets, y), predictor.contains(x, y))
+
+
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_a_pipeline_reads_text_and_gaps_while_numbers_steer_the_sets(frame, rng):
     shop, noise = rng.choice(["a", "b"], 800), rng.choice([0.1, 1], 800)
