@@ -20,6 +20,8 @@ BLOCK_CELLS = 2**18
 ROWS_KEPT_WHOLE = 1000
 MOST_VOTES = 1600
 """With more rows, the leaves of one x keep at most this many, so time per row is bounded."""
+LARGEST_SUBSAMPLE = 4000
+"""Trees on noise grow deep, in time that rises faster than their rows."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class MetricForest(Stored):
         The fewest subsampled rows on either side of a split; by default sqrt(n) / 6, and at least
         3. Leaves grow up to 32 times as large where the response's law does not change.
     subsample
-        The share of the training rows, at most a half, that places each tree's splits.
+        The share of the training rows, at most a half, that places each tree's splits. No tree
+        takes over 4,000; the default `leaf_size` shrinks in proportion.
     honest
         Fill each tree's leaves with the rows outside its subsample, not with those inside.
     max_features
@@ -66,7 +69,8 @@ class MetricForest(Stored):
         from sklearn import config_context
         from sklearn.tree import DecisionTreeRegressor
 
-        leaf_size = self.leaf_size or max(3, round(len(X) ** 0.5 / 6))
+        kept = min(1, LARGEST_SUBSAMPLE / (self.subsample * len(X)))
+        leaf_size = self.leaf_size or max(3, round(kept * len(X) ** 0.5 / 6))
         covariates = RankedCovariates(X)
         subsamples = self._draw_subsamples(len(X), rng)
         fills = ~subsamples if self.honest else subsamples
@@ -102,7 +106,7 @@ class MetricForest(Stored):
 
     def _draw_subsamples(self, n: int, rng: np.random.Generator) -> Bools:
         """Masks of shape (trees, n), in disjoint pairs, so that some tree leaves each row out."""
-        size = max(2, int(self.subsample * n))
+        size = min(max(2, int(self.subsample * n)), LARGEST_SUBSAMPLE)
         masks = np.zeros((self.trees, n), dtype=bool)
         for first in range(0, self.trees, 2):
             drawn = rng.choice(n, (2, size), replace=False)

@@ -82,6 +82,12 @@ def test_a_crowd_of_equal_rows_is_sampled_fairly(score, most, rng):
     assert abs(weights @ y - y[x == 0].mean()) < 4 * np.sqrt((weights**2).sum())
 
 
+def test_on_many_rows_a_bounded_subsample_places_splits_that_are_as_fine(rng):
+    X, _, forest = grown(rng, n=20_000)
+    assert set(forest.subsamples.sum(axis=0)) == {4000}
+    assert (weight_matrix(forest.at(X[:20]), len(X)) @ X[:, 0]) == pytest.approx(X[:20, 0], abs=0.1)
+
+
 def test_all_features_together_give_the_kernel_mmd(rng, monkeypatch):
     monkeypatch.setattr(features, "FEATURES", 40)
     Y = rng.normal(size=(40, 2))
