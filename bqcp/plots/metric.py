@@ -265,7 +265,8 @@ def _draw_sets(
 def _draw_observed(ax: Axes, places: Floats) -> None:
     """Dots that are larger the fewer they are."""
     area = np.clip(40 / np.sqrt(len(places)), 2.5, 14)
-    ax.scatter(*places.T, s=area, color=style.INK, alpha=0.7, linewidths=0, label="observed")
+    across, up = places.T
+    ax.scatter(across, up, area, color=style.INK, alpha=0.7, linewidths=0, label="observed")
 
 
 def _draw_triangle(ax: Axes, parts: Sequence[Any]) -> None:

@@ -9,7 +9,8 @@ splines of one covariate, or a lasso on polynomials of several. "Marginal" is co
 rows; "oracle" is the size of the smallest sets that hold 90% at each point; and "over CPS" compares
 sizes on the same data. "Local gap" is the root mean square distance from 0.9 of one calibration's
 coverage at one test point. That coverage is the true law's probability of the set, summed over a
-grid, so it has no sampling noise. Each replication measures 10 of the test points, in turn.
+grid, so it has no sampling noise; the cells round it by about 0.01. Each replication measures 10 of
+the test points, in turn.
 """
 
 import numpy as np

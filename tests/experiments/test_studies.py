@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import bqcp
-from experiments.designs import heteroskedastic, objects, runs, shifts
+from experiments.designs import heteroskedastic, object_laws, objects, shifts
 from experiments.runner import NAMES
 from experiments.studies import spatial_audit
 from experiments.study import histogram
@@ -60,13 +60,13 @@ def test_each_shift_leads_to_its_target(rng, name):
 
 
 def test_setting_6_is_von_mises_fisher(rng):
-    ours = objects.setting_6(500, 5).respond(rng, np.zeros((4000, 5)))
+    ours = objects.setting_6(500, 5).law.draw(rng, np.zeros((4000, 5)))
     theirs = stats.vonmises_fisher([0, 1, 0], 60).rvs(4000, random_state=rng)
     assert stats.ks_2samp(ours, theirs).pvalue.min() > 0.001
 
 
 def test_stored_normal_laws_keep_their_distance():
-    first, second = 1 + 2 * objects.QUANTILES, 4 + 6 * objects.QUANTILES
+    first, second = 1 + 2 * object_laws.QUANTILES, 4 + 6 * object_laws.QUANTILES
     assert bqcp.Wasserstein().distances([first], [second]) == pytest.approx(5)
 
 
@@ -75,11 +75,6 @@ def test_fields_have_the_stated_correlation(rng):
     excess = spatial_audit.score_fields(rng, 0.1, 200).reshape(200, 100, 100) ** 2 - 1
     products = (excess * np.roll(excess, 5, axis=1)).mean(axis=(1, 2)) / 2
     assert abs(products.mean() - (0.8 * np.exp(-0.25)) ** 2) < 4 * stats.sem(products)
-
-
-def test_sets_survive_as_runs(rng):
-    sets = rng.random((6, 30)) < np.linspace(0, 1, 6)[:, None]
-    assert np.array_equal(runs.from_runs(runs.as_runs(sets), sets.shape), sets)
 
 
 def test_histograms_keep_the_order_of_groups():
