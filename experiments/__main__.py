@@ -6,17 +6,15 @@ from pathlib import Path
 import click
 
 from .data import MissingData
-from .page import write_page
+from .page import has_another_page, write_page
 from .runner import NAMES, Results, title
-
-PAPER_FIGURES = Path(__file__).parent.parent / "paper_figures"
 
 
 def default_folder(everything: bool, quick: bool) -> Path:
     """Only a full run of every study, on the usual seed and data, replaces paper_figures."""
     if quick:
         return Path("build", "quick")
-    return PAPER_FIGURES if everything else Path("build", "results")
+    return Path("paper_figures") if everything else Path("build", "results")
 
 
 @click.command()
@@ -26,7 +24,7 @@ def default_folder(everything: bool, quick: bool) -> Path:
 @click.option(
     "--out",
     type=click.Path(file_okay=False, writable=True, path_type=Path),
-    help="Where results go. Default: paper_figures for all, build/results for named studies or "
+    help="Where results go. Default: ./paper_figures for all, build/results for named studies or "
     "another seed or scores, build/quick with --quick.",
 )
 @click.option("--quick", is_flag=True, help="Small sizes: seconds, and too noisy to judge by.")
@@ -53,6 +51,11 @@ def main(
             click.echo(f"{name:<{max(map(len, NAMES))}}  {title(name)}")
         return
     folder = out or default_folder("all" in names and not seed and not scores, quick)
+    if has_another_page(folder):
+        raise click.ClickException(
+            f"{folder} has a README.md of your own, which the results would replace. "
+            "Choose another folder with --out."
+        )
     skipped = []
     for name in NAMES if "all" in names else names:
         results, start = Results(folder, name), time.perf_counter()
@@ -61,11 +64,11 @@ def main(
                 results.compute(quick, seed, jobs or -1, scores)
             elif not results.exist():
                 raise MissingData(f"{folder} has no tables of it. Run it without --redraw.")
+            results.draw()
         except MissingData as error:
             click.echo(f"{name}: skipped. {error}", err=True)
             skipped.append(name)
             continue
-        results.draw()
         click.echo(f"{name}: {time.perf_counter() - start:.1f} s")
     if folder.is_dir():
         click.echo(f"See {write_page(folder)}")

@@ -1,6 +1,7 @@
 """The README of a results folder, written from the saved tables."""
 
 import inspect
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,12 @@ def tally(findings: list[Finding]) -> str:
     return f"{held} of {len(findings)} hold" if findings else ""
 
 
+def has_another_page(folder: Path) -> bool:
+    """Whether the folder has a README that was not written here."""
+    page = folder / "README.md"
+    return page.exists() and b"wrote this page from the tables beside it" not in page.read_bytes()
+
+
 def write_page(folder: Path) -> Path:
     """Describe every study that has results in `folder`."""
     saved = [results for name in NAMES if (results := Results(folder, name)).exist()]
@@ -46,15 +53,17 @@ def _section(results: Results) -> dict[str, Any]:
     study, tables, record = load(results.name), results.tables(), results.record()
     try:
         findings = study.judge(tables)
-    except (AttributeError, KeyError) as error:
-        error.add_note(f"If {results.name} has changed since it wrote its tables, run it again.")
-        raise
+        outcome = verdict(study.SOURCE, findings)
+    except (AttributeError, LookupError) as error:
+        # One study that has changed since it wrote its tables must not cost the others their page.
+        findings, outcome = [], "**not judged: run it again**"
+        warnings.warn(f"{results.name} cannot judge its saved tables: {error!r}", stacklevel=1)
     checks = [finding for finding in findings if not finding.published]
     return {
         "name": results.name,
         "title": title(results.name),
         "description": str(inspect.getdoc(study)).partition("\n\n")[2],
-        "verdict": verdict(study.SOURCE, findings),
+        "verdict": outcome,
         "claims": [finding for finding in findings if finding.published],
         "checks": checks,
         "tally": tally(checks),

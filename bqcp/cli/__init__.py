@@ -11,6 +11,7 @@ from bqcp.cli.commands.demo import demo
 from bqcp.cli.commands.plan import plan
 from bqcp.cli.commands.predict import predict
 from bqcp.cli.commands.report import report
+from bqcp.cli.commands.reproduce import reproduce
 from bqcp.cli.files import orderly_exit
 from bqcp.cli.messages import plain_messages
 
@@ -23,7 +24,7 @@ class Group(click.Group):
 
 @click.group(
     cls=Group,
-    commands=[demo, report, predict, calibrate, plan, check],
+    commands=[demo, report, predict, calibrate, plan, check, reproduce],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="bqcp")

@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
+from bqcp.cli import main as bqcp_command
 from experiments import __main__ as cli
 from experiments import runner
 from experiments.page import verdict
@@ -40,6 +42,35 @@ def test_redrawing_judges_the_saved_tables(command, tmp_path):
     assert "50.00%" in page
 
 
+def test_a_readme_of_the_users_own_is_never_replaced(command, tmp_path):
+    (page := tmp_path / "README.md").write_text("My paper")
+    result = command("rlcp", "--quick", "--out", tmp_path)
+    assert (result.exit_code, page.read_text()) == (1, "My paper")
+    assert "--out" in result.output
+
+
+def test_outdated_tables_cost_only_their_own_verdict(command, tmp_path):
+    command("rlcp", "--quick", "--jobs", 1, "--out", tmp_path)
+    (tmp_path / "rlcp.csv").write_text("old\n1\n")
+    with pytest.warns(UserWarning, match="rlcp cannot judge"):
+        command("quadrature", "--quick", "--out", tmp_path)
+    page = (tmp_path / "README.md").read_text()
+    assert "not judged" in page
+    assert "follows the Beta law" in page
+
+
+def test_the_installed_command_is_the_same(command, tmp_path):
+    def run(*arguments):
+        return CliRunner().invoke(bqcp_command, ["reproduce", *map(str, arguments)])
+
+    arguments = "rlcp", "--quick", "--jobs", 1, "--seed", 3, "--out"
+    assert run(*arguments, tmp_path / "a").exit_code == 0
+    command(*arguments, tmp_path / "b")
+    assert (tmp_path / "a/README.md").read_text() == (tmp_path / "b/README.md").read_text()
+    assert "reproduce [OPTIONS] NAME..." in run("--help").output
+    assert run("nothing").exit_code == 2
+
+
 def test_redrawing_needs_tables(command, tmp_path):
     result = command("rlcp", "--redraw", "--out", tmp_path)
     assert result.exit_code == 1
@@ -58,7 +89,7 @@ def test_missing_data_skips_only_the_studies_that_need_it(command, tmp_path, mon
 @pytest.mark.parametrize(
     ("arguments", "folder"),
     [
-        (["all"], "committed"),
+        (["all"], "paper_figures"),
         (["all", "--quick"], "build/quick"),
         (["all", "--seed", 1], "build/results"),
         (["quadrature"], "build/results"),
@@ -68,7 +99,6 @@ def test_only_a_full_run_replaces_the_paper_figures(
     command, tmp_path, monkeypatch, arguments, folder
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli, "PAPER_FIGURES", tmp_path / "committed")
     monkeypatch.setattr(cli, "NAMES", ["quadrature"])
     monkeypatch.setattr(runner.Results, "draw", lambda self: None)
     command(*arguments)

@@ -19,7 +19,7 @@ def test_quick_run(command, tmp_path, name):
     page = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert (tmp_path / f"{name}.png").stat().st_size > 5000
     assert f"]({name}.png)" in page
-    assert f"`python -m experiments {name} --quick`" in page
+    assert f"`bqcp reproduce {name} --quick`" in page
     assert " nan" not in page
 
 
