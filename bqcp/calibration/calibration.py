@@ -18,7 +18,7 @@ from bqcp.posterior.base import BasePosterior, Terms, weight_shortage
 from bqcp.posterior.dependence.design import Design, StatedUnits
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.levels import describe_level
-from bqcp.posterior.masses.laws import as_law
+from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
 from bqcp.weighting.layout import Layout
@@ -52,7 +52,7 @@ class Calibration:
     evidence: Evidence
     weighting: Weighting
     context: Context | None = None
-    law: str = "guarded"
+    law: LawChoice = "guarded"
     seed: int = 0
     layout: Layout = field(default_factory=Layout)
     steps: Ints | None = None
@@ -197,7 +197,7 @@ class Calibration:
         return {name: getattr(self, name) for name in saved} | {"layout": astuple(self.layout)}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], weighting: Weighting, law: str) -> Self:
+    def from_state(cls, state: dict[str, Any], weighting: Weighting, law: LawChoice) -> Self:
         parts: dict[str, Any] = state | {"layout": Layout(*state["layout"])}
         return cls(weighting=weighting, law=law, **parts)
 

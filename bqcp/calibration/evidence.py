@@ -164,7 +164,7 @@ class Scores(Evidence):
         return type(self)(-weights.tails.above(np.arange(len(rows)), below) / weights.tails.total)
 
     def spread_of_threshold(self, posterior: Posterior, alphas: Floats) -> dict[str, Floats]:
-        ideal = posterior.threshold_distribution(alphas)
+        ideal = replace(posterior.threshold_distribution(alphas), rough=True)
         return {"threshold_std": ideal.std(), "p_infinite": ideal.p_infinite}
 
     def _pool(self, terms: Terms) -> Posterior:

@@ -14,6 +14,7 @@ from bqcp.inputs.arrays import Bools, Floats, Ints, as_floats, require_same_leng
 from bqcp.inputs.errors import InputError, collected_warnings
 from bqcp.posterior.base import Terms
 from bqcp.posterior.distributions.coverage import Kind
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.masses.unseen import Unseen
@@ -76,7 +77,7 @@ class WeightedDesign:
     target_rows: int = 1000
 
     def run(
-        self, n: int, question: Question, law: str, trials: int, rng: np.random.Generator
+        self, n: int, question: Question, law: LawChoice, trials: int, rng: np.random.Generator
     ) -> WeightedTrials:
         """Calibrate `trials` times on `n` fresh rows."""
         weighting, target = as_weighting(self.weighting), _as_arrays(self.target, self.weighting)

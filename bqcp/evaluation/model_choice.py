@@ -49,6 +49,12 @@ def _require_comparable(predictor: Predictor, name: str) -> None:
             f"Compare {name}.with_weighting(None), or use bqcp.compare.",
             field=name,
         )
+    if calibration.units is not None:
+        raise InputError(
+            f"The rows of {name} are not independent, since {calibration.units}.",
+            "Calibrate and compare on one row of each unit, or on rows far apart in time.",
+            field=name,
+        )
 
 
 def _unspent(predictor: Predictor, scores: Floats) -> Bools:

@@ -21,7 +21,7 @@ from bqcp.inputs.arrays import (
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import listed
 from bqcp.posterior.levels import as_fraction
-from bqcp.posterior.masses.laws import as_law
+from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.masses.weights import as_weights
 from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.scores.losses import StepLosses
@@ -41,7 +41,7 @@ def simulate_risk(
     thresholds: Any = None,
     bound: float | None = None,
     test_weight: float | None = None,
-    law: str = "guarded",
+    law: LawChoice = "guarded",
     trials: int = 2000,
     n_test: int | None = None,
     rng: Seed = None,
@@ -119,7 +119,7 @@ class _Plan:
     thresholds: Any
     bound: float | None
     test_weight: float | None
-    law: str
+    law: LawChoice
 
     def calibrate(self, losses: Any, weights: Any, trials: int) -> Floats:
         """Thresholds, (rules, trials), from the losses of all the trials, one after another."""

@@ -20,7 +20,7 @@ from bqcp.posterior.dependence.design_effect import as_units, effect_of
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.predictive import PredictiveLaw
 from bqcp.posterior.levels import as_confidence, as_fraction
-from bqcp.posterior.masses.laws import as_law
+from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.posterior import Posterior
 
@@ -38,7 +38,7 @@ def simulate_coverage(
     n_test: int | None = None,
     units: Any = None,
     rule: Callable[[Floats], Any] | None = None,
-    law: str = "guarded",
+    law: LawChoice = "guarded",
     rng: Seed = None,
     n_jobs: int | None = None,
 ) -> CoverageCheck:
@@ -279,7 +279,7 @@ def _check_design(
     n: int,
     question: Question,
     trials: int,
-    law: str,
+    law: LawChoice,
     rng: Seed,
     n_jobs: int | None,
 ) -> CoverageCheck:

@@ -218,7 +218,11 @@ class Posterior(BasePosterior):
         confidence = as_fraction(confidence, "confidence")
         # "scaled" is no Dirichlet. The guarded law then stands in, and inspects every tail share.
         law = self.weighted.under("guarded") if self.law == "scaled" else self._law
-        masses = law.masses(1 / (int(self.candidates.sizes.max()) + 2))
+        masses = law.masses(0.5)
+        last_share = (masses.test_weight / (masses.tails.total + masses.test_weight)).min()
+        masses = law.masses(
+            float(np.clip(last_share, 0.5 / (self.candidates.sizes.max() + 1), 0.5))
+        )
         plain = (masses.unit == 1).all() and self.weighted.equal and self.units is None
         kind = self.kind if plain else "approximate"
         kind = "at least" if kind == "exact" and side == "lower" else kind

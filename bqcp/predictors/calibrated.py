@@ -18,6 +18,7 @@ from bqcp.inputs.errors import InputError
 from bqcp.inputs.hashing import data_seed
 from bqcp.posterior.dependence.design import StatedUnits, as_stated, column_of
 from bqcp.posterior.levels import as_alphas, as_confidence
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.estimator import Estimator
 from bqcp.predictors.keeping import kept_rows
 from bqcp.predictors.row_order import error_signs, simply_sorted
@@ -51,7 +52,7 @@ class Calibrated(Estimator, Stored, ABC):
 
     model: Any = None
     weighting: Any = None
-    law: str = "guarded"
+    law: LawChoice = "guarded"
     random_state: Seed = 0
     n_jobs: int | None = None
 
@@ -62,7 +63,7 @@ class Calibrated(Estimator, Stored, ABC):
         self,
         model: Any = None,
         weighting: Any = None,
-        law: str = "guarded",
+        law: LawChoice = "guarded",
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:

@@ -11,6 +11,7 @@ from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_same_length
 from bqcp.inputs.columns import column_names, in_known_order
 from bqcp.inputs.hashing import data_seed, row_uniforms
 from bqcp.inputs.labels import label_sets
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.models import predictions_of
 from bqcp.scores.checks import sample_rows
@@ -67,7 +68,7 @@ class ConformalClassifier(Predictor):
         allow_empty: bool = False,
         randomized: bool = False,
         weighting: Any = None,
-        law: str = "guarded",
+        law: LawChoice = "guarded",
         random_state: Seed = 0,
         n_jobs: int | None = None,
         logits: bool = False,

@@ -23,6 +23,7 @@ from bqcp.metric.scores import CELR, CPS, CenterDistance, LocalScore, MetricScor
 from bqcp.metric.spaces import Coordinates, Space, SpaceLike, as_space
 from bqcp.metric.training import Errors, Sites, Training, as_records, as_sites
 from bqcp.posterior.levels import as_fraction
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.calibrated import NotCalibratedError
 from bqcp.predictors.frames import as_objects
@@ -78,7 +79,7 @@ class MetricConformal(Predictor):
         mass: float = 0.25,
         smoother: Smoother | None = None,
         weighting: Any = None,
-        law: str = "guarded",
+        law: LawChoice = "guarded",
         random_state: Seed = 0,
         n_jobs: int | None = None,
         model: Any = None,

@@ -18,6 +18,7 @@ from bqcp.inputs.arrays import (
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import label_sets, listed
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.frames import as_objects
@@ -71,7 +72,7 @@ class ConformalMultilabel(Predictor):
         loss: str = "false_negative_rate",
         classes: Any = None,
         weighting: Any = None,
-        law: str = "guarded",
+        law: LawChoice = "guarded",
         random_state: Seed = 0,
         n_jobs: int | None = None,
         logits: bool = False,

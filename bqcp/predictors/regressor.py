@@ -13,6 +13,7 @@ from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.dependence.serial import Serial
 from bqcp.posterior.distributions.coverage import Kind
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.calibrated import Learnt
 from bqcp.predictors.distribution import PredictiveDistribution, signed_calibration
@@ -81,7 +82,7 @@ class ConformalRegressor(Predictor):
         model: Any = None,
         score: Any = "absolute",
         weighting: Any = None,
-        law: str = "guarded",
+        law: LawChoice = "guarded",
         random_state: Seed = 0,
         n_jobs: int | None = None,
         side: Side = "both",

@@ -43,7 +43,7 @@ def cases(size: Size) -> Iterator[Case]:
     data = Map(pick(size, 200, 2000, 20_000), 2000)
     for feature, method, target in (
         ("Gaussian kernel", "predict_interval", 2000),
-        ("Gaussian kernel, all diagnostics", "predict_frame", 300),
+        ("Gaussian kernel, all diagnostics", "predict_frame", 2000),
     ):
         yield Case(
             feature,

@@ -24,10 +24,22 @@ def cases(size: Size) -> Iterator[Case]:
 
     yield Case("threshold, HDI and threshold law", rows, summary, "np.sort", partial(np.sort, y))
 
-    def predict(weighting: Any, method: str, count: int = n) -> Any:
-        context = (None, None) if weighting is None else (x, new[:count] + 0)
-        regressor = bqcp.ConformalRegressor(weighting=weighting).calibrate(zeros, y, context[0])
-        return getattr(regressor, method)(zeros[:count], 0.1, 0.9, context[1])
+    yield Case(
+        "band", rows, lambda: tuple(bqcp.Posterior(y).band()), "np.sort", partial(np.sort, y)
+    )
+    yield Case(
+        "p-values",
+        rows,
+        lambda: bqcp.Posterior(y).p_value(new),
+        "np.searchsorted",
+        lambda: np.searchsorted(np.sort(y), new),
+    )
+
+    def predict(weighting: Any, method: str, confidence: Any = 0.9, law: str = "guarded") -> Any:
+        context = (None, None) if weighting is None else (x, new)
+        regressor = bqcp.ConformalRegressor(weighting=weighting, law=law)
+        regressor.calibrate(zeros, y, context[0])
+        return getattr(regressor, method)(zeros, 0.1, confidence, context[1])
 
     def weighted_quantiles() -> Any:
         running = np.exp(x)[np.argsort(y)].cumsum()
@@ -37,7 +49,8 @@ def cases(size: Size) -> Iterator[Case]:
     for feature, work in (
         ("density ratio", partial(predict, ratio, "predict_interval")),
         ("decay", partial(predict, bqcp.Decay(1), "predict_interval")),
-        ("density ratio, frame", partial(predict, ratio, "predict_frame")),
+        ("density ratio, frame", partial(predict, ratio, "predict_frame", None)),
+        ("density ratio, scaled, frame", partial(predict, ratio, "predict_frame", None, "scaled")),
         ("frame", partial(predict, None, "predict_frame")),
     ):
         yield Case(feature, rows, work, "NumPy's weighted quantiles", weighted_quantiles)

@@ -1,6 +1,7 @@
 """Risk control: exact thresholds beside a bisection on 1,000 Dirichlet draws, and beside floors."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -48,6 +49,21 @@ def cases(size: Size) -> Iterator[Case]:
         lambda: exact_threshold(bqcp.false_negative_loss(scores, true)),
         "sorting the true labels' scores",
         lambda: np.argsort(scores[true]),
+    )
+    source, target = np.random.default_rng(0).normal([[0.0], [0.5]], size=(2, n))
+
+    def sets(*contexts: Any) -> Any:
+        shift = None if contexts[0] is None else bqcp.DensityRatio(lambda x: np.exp(x / 2))
+        tagger = bqcp.ConformalMultilabel(weighting=shift).calibrate(p, true, contexts[0])
+        return tagger.predict_set(p, ALPHA, CONFIDENCE, contexts[1])
+
+    yield Case(
+        "Multilabel sets with a density ratio",
+        f"n = {n:,}, 20 labels",
+        partial(sets, source, target),
+        "the unweighted call",
+        partial(sets, None, None),
+        1 / 5,
     )
     errors = np.random.default_rng(0).exponential(size=n)
 
@@ -99,7 +115,8 @@ def table_cases(n: int, target: float | None) -> Iterator[Case]:
     checked = [bqcp.RiskPosterior(table, GRID) for table in tables]
     for feature, ours in {
         "HPD threshold, false-negative table": lambda: [
-            risk.threshold(ALPHA, CONFIDENCE) for risk in checked
+            copy(risk).threshold(ALPHA, CONFIDENCE)  # a posterior remembers its thresholds
+            for risk in checked
         ],
         "The same, with the check of every cell": lambda: [
             exact_threshold(table, GRID) for table in tables

@@ -47,7 +47,7 @@ def test_batches_change_nothing(run, tables, small_batches, options):
     whole = results(run, command)
     small_batches()
     for batched, expected in zip(results(run, command), whole, strict=True):
-        pd.testing.assert_frame_equal(batched, expected, rtol=1e-12, atol=0)
+        pd.testing.assert_frame_equal(batched, expected, rtol=1e-10, atol=0)
         assert batched["threshold"].equals(expected["threshold"])
     assert pq.ParquetFile("out.parquet").num_row_groups > 2
 

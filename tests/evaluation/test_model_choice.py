@@ -63,12 +63,15 @@ def test_rows_that_a_predictor_may_have_learnt_from_are_left_out(rng):
     assert bqcp.probability_smaller(half, plain, centre, y) == pytest.approx(chance, abs=1e-6)
 
 
-def test_weighted_and_risk_predictors_are_refused(rng):
+def test_weighted_dependent_and_risk_predictors_are_refused(rng):
     x, p = rng.random(100), rng.random((100, 3))
     plain = bqcp.ConformalRegressor().calibrate(x, 2 * x)
     grouped = bqcp.ConformalRegressor(weighting=bqcp.Groups()).calibrate(x, 2 * x, x > 0.5)
     with pytest.raises(bqcp.InputError, match="second has a weighting"):
         bqcp.probability_smaller(plain, grouped, x, 2 * x)
+    panel = bqcp.ConformalRegressor().calibrate(x, 2 * x, units=np.arange(100) // 4)
+    with pytest.raises(bqcp.InputError, match="25 units"):
+        bqcp.probability_smaller(panel, plain, x, 2 * x)
     tagger = bqcp.ConformalMultilabel().calibrate(p, p > 0.5)
     with pytest.raises(bqcp.InputError, match="first controls a risk"):
         bqcp.probability_smaller(tagger, tagger, p, p > 0.5)

@@ -56,3 +56,26 @@ def test_a_bad_concentration_names_its_method(answer):
 
     with pytest.raises(InputError, match=r"Broken\.concentration"):
         Posterior(range(50), law=Broken()).threshold(0.1, 0.9)
+
+
+class Code(bqcp.Law):
+    def concentration(self, shares, alpha):
+        return 0.5 / (shares**2).sum(axis=1)
+
+
+@pytest.mark.parametrize("law", [60, Discounted(0.5), Code()], ids=["number", "data", "code"])
+@pytest.mark.parametrize("weighting", [None, bqcp.GeoKernel(0.5), bqcp.Decay(300)])
+def test_predictors_use_report_and_save_a_law(rng, tmp_path, law, weighting):
+    y, places = rng.normal(size=400), rng.random((400, 2))
+    context, new = (places, places[:5]) if "Geo" in repr(weighting) else (None, None)
+    own, kish = (
+        bqcp.ConformalRegressor(weighting=weighting, law=one).calibrate(0 * y, y, context)
+        for one in (law, "kish")
+    )
+    frame = own.predict_frame(np.zeros(5), 0.2, 0.95, new)
+    assert (frame.upper > kish.predict_frame(np.zeros(5), 0.2, 0.95, new).upper).all()
+    assert (frame.kind == "approximate").all()
+    assert f'"law": "{60 if law == 60 else type(law).__name__}' in own.report(alpha=0.2).to_json()
+    own.save(tmp_path / "own.bqcp")
+    loaded = bqcp.load(tmp_path / "own.bqcp", **({"law": law} if type(law) is Code else {}))
+    assert loaded.predict_frame(np.zeros(5), 0.2, 0.95, new).equals(frame)

@@ -58,7 +58,7 @@ def test_tiles_equal_the_full_weight_matrix(town, kernel, width):
     ideal = expected.threshold_distribution(0.2)
     np.testing.assert_allclose(frame.p_infinite, ideal.p_infinite, atol=1e-10)
     likely = ideal.p_infinite < 0.999
-    np.testing.assert_allclose(frame.threshold_std[likely], ideal.std()[likely], rtol=1e-6)
+    np.testing.assert_allclose(frame.threshold_std[likely], ideal.std()[likely], rtol=2e-4)
     assert (frame.coverage_of == "its neighbourhood").all()
 
 

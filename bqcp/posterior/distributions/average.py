@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from scipy import special
 
 from bqcp.inputs.arrays import Floats, Ints, Seed, row_blocks
 from bqcp.posterior.distributions.coverage import Kind, as_draw_shape, as_points, as_probabilities
@@ -15,6 +16,7 @@ from bqcp.posterior.numerics.mixture import Mixture
 
 CELLS = 2**18
 HDI_TRIALS = 7
+Answer = Callable[[Mixture, Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class AverageLaw:
     shape: tuple[int, ...]
     kind: Kind
     quantity: Literal["coverage", "risk"] = "coverage"
+    same_as: Ints | None = None
+    """If entries share their mixtures: which of those that `mixtures` builds is each entry's."""
 
     def mean(self) -> Any:
         return self._moments[0].copy()[()]
@@ -67,7 +71,9 @@ class AverageLaw:
         def draws(some: Mixture, entries: Floats) -> Floats:
             return np.stack([some.draw(row, count, generator) for row in range(len(entries))], 1)
 
-        return np.moveaxis(self._elementwise(draws, 0.0, (count,)), 0, -1).reshape(shape)[()]
+        return np.moveaxis(self._elementwise(draws, np.zeros(self.shape), (count,)), 0, -1).reshape(
+            shape
+        )[()]
 
     def hdi(self, prob: float = 0.95) -> Floats:
         """The shortest interval that holds `prob`, with (lower, upper) as the last axis.
@@ -86,28 +92,40 @@ class AverageLaw:
 
     def _elementwise(
         self,
-        answer: Callable[[Mixture, Floats], Floats],
+        answer: Answer,
         at: Floats | float,
         first: tuple[int, ...] = (),
     ) -> Floats:
         """`answer` for each entry and its argument, with the answer's own axes `first`."""
-        entries = np.arange(math.prod(self.shape)).reshape(self.shape)
-        shape = np.broadcast_shapes(self.shape, np.shape(at))
-        entries, points = (np.broadcast_to(one, shape).reshape(-1) for one in (entries, at))
+        entries = np.arange(self._distinct)
+        which = (entries if self.same_as is None else self.same_as).reshape(self.shape)
+        if not np.ndim(at):
+            return self._answers(answer, entries, np.full(len(entries), at), first)[..., which]
+        which, points = np.broadcast_arrays(which, at)
+        result = self._answers(answer, which.reshape(-1), points.reshape(-1), first)
+        return result.reshape(first + which.shape)
+
+    def _answers(
+        self, answer: Answer, entries: Ints, points: Floats, first: tuple[int, ...]
+    ) -> Floats:
         result = np.empty((*first, len(entries)))
         for block in row_blocks(len(entries), self.width, CELLS):
             result[..., block] = answer(self._mixtures_of(entries[block]), points[block])
-        return result.reshape(first + shape)
+        return result
 
     def _mixtures_of(self, entries: Ints) -> Mixture:
-        if math.prod(self.shape) <= max(CELLS // self.width, 1):
+        if self._distinct <= max(CELLS // self.width, 1):
             return self._every_mixture.take(entries)
         distinct, which = np.unique(entries, return_inverse=True)
         return self.mixtures(distinct).take(which)
 
     @cached_property
     def _every_mixture(self) -> Mixture:
-        return self.mixtures(np.arange(math.prod(self.shape)))
+        return self.mixtures(np.arange(self._distinct))
+
+    @property
+    def _distinct(self) -> int:
+        return math.prod(self.shape) if self.same_as is None else int(self.same_as.max()) + 1
 
 
 class _Inverse:
@@ -129,7 +147,9 @@ class _Inverse:
         def excess(share: Floats, which: Ints) -> Floats:
             level, x = q[open_[which]], low[which] * (1 - share) + high[which] * share
             below, above = self.mixture.take(rows[open_[which]]).split(x)
-            return np.asarray(np.where(level < 0.5, below - level, 1 - level - above))
+            # In normal scores the distribution function is nearly straight, which halves the steps.
+            tail = special.ndtri(np.clip(np.minimum(below, above), 1e-300, 1))
+            return np.asarray(np.where(below < above, tail, -tail) - special.ndtri(level))
 
         share = _roots(excess, len(open_), 1e-13)
         quantile[open_] = low * (1 - share) + high * share

@@ -26,7 +26,7 @@ class ThresholdDistribution:
     The ideal threshold is at most a score exactly when coverage at that score reaches 1 - alpha.
     So ``ppf(confidence)`` is the confidence rule's threshold. Arguments broadcast against `shape`.
     In a large batch that differs only in its test weights, `mean` and `std` are interpolated
-    between exact values, to about ten digits.
+    between exact values, to about nine digits.
 
     >>> from bqcp import Posterior
     >>> ideal = Posterior(range(1, 201)).threshold_distribution(0.1)
@@ -39,6 +39,8 @@ class ThresholdDistribution:
     alphas: Floats
     shape: tuple[int, ...]
     kind: Kind
+    rough: bool = False
+    """Whether a map's moments may have just four digits, or two where an outlier dominates."""
 
     @property
     def p_infinite(self) -> Any:
@@ -94,31 +96,40 @@ class ThresholdDistribution:
         return np.stack([self._moments_at(alpha).T for alpha in self.alphas.tolist()], axis=-1)
 
     def _moments_at(self, alpha: float) -> Floats:
-        masses = self.masses[alpha]
-        if not masses.tails.shared:
-            return _moments(self.scores, masses, alpha)
+        masses, order, first = self.masses[alpha], self.scores, self.scores.of(0)
+        moments = np.full((len(order.sizes), 2), np.nan)
+        if order.all_alike and len(first) and np.isfinite(first[[0, -1]]).all():
+            moments = masses.threshold_moments(first, alpha, self.rough)
+        if not len(rows := np.flatnonzero(np.isnan(moments[:, 0]))):
+            return moments
 
         # Rows that share their weights differ in a number or two, on which moments depend smoothly.
-        def at(parameters: Floats) -> Floats:
-            copies = np.zeros(len(parameters), dtype=np.intp)
-            return _moments(self.scores.take(copies), masses.like_first(*parameters.T), alpha)
+        def at(logs: Floats) -> Floats:
+            copies, unit = np.zeros(logs.shape[1], dtype=np.intp), np.exp(logs[1])
+            alike = masses.like_first(np.expm1(logs[0]) * unit, unit)
+            return _moments(order.take(copies), alike, alpha, np.arange(len(unit))).T
 
-        return interpolated(at, np.column_stack([masses.test_weight, masses.unit]))
+        if masses.tails.shared and order.all_alike:
+            test, unit = masses.test_weight[rows], masses.unit[rows]
+            moments[rows] = interpolated(at, np.array([np.log1p(test / unit), np.log(unit)])).T
+        else:
+            moments[rows] = _moments(order, masses, alpha, rows)
+        return moments
 
 
-def _moments(order: SortedScores, masses: Masses, alpha: float) -> Floats:
-    """Each row's mean and standard deviation, (m, 2)."""
+def _moments(order: SortedScores, masses: Masses, alpha: float, wanted: Ints) -> Floats:
+    """The mean and standard deviation of each `wanted` row, from the probability of every score."""
     rows = np.arange(len(order.sizes))
     finite = order.count(rows, np.full(len(rows), LARGEST))
     first, last = masses.window(alpha)
     last = np.minimum(last, finite)
     first = np.where(finite < order.sizes, 1, np.maximum(first, 1))
-    possible = rows[weight_below(masses.tails, rows, last) > 0]
+    possible = wanted[weight_below(masses.tails, wanted, last[wanted]) > 0]
     moments = np.full((len(rows), 2), np.inf)
     for block in row_blocks(len(possible), int((last - first).max()) + 1, 2**19):
         some = possible[block]
         moments[some] = _window_moments(order, masses, alpha, some, first[some], last[some])
-    return moments
+    return moments[wanted]
 
 
 def _window_moments(

@@ -37,6 +37,13 @@ class Masses(ABC):
     def window(self, alpha: float) -> tuple[Ints, Ints]:
         """The ranks between which `reach` does all its rising, to 1e-12 of its value at rank n."""
 
+    def threshold_moments(self, scores: Floats, alpha: float, rough: bool) -> Floats:
+        """A shortcut to the ideal threshold's mean and deviation, (m, 2); NaN where there is none.
+
+        Every row has these sorted, finite `scores`. If `rough`, about four digits will do.
+        """
+        return np.full((len(self.sizes), 2), np.nan)
+
     def sample(self, row: int, size: int, rng: np.random.Generator) -> Floats:
         """Draws of one row's masses: (size, n + 1)."""
         gaps = np.zeros((1, int(self.sizes.max()) + 1))

@@ -13,6 +13,7 @@ from scipy import special
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.posterior.levels import allowed_weight, is_confident
 from bqcp.posterior.masses.base import Masses
+from bqcp.posterior.masses.local_moments import local_moments
 from bqcp.posterior.masses.tails import Tails, gap_weights
 from bqcp.posterior.numerics.beta import beta_cdf, beta_with_moments
 from bqcp.posterior.numerics.mixture import Mixture
@@ -58,6 +59,11 @@ class Dirichlet(Masses):
         margin = 7.5 * deviation + 20  # by Bernstein's inequality
         most = np.maximum(mean, self.test_weight / self.unit) + margin
         return self._rank_with(most), self._rank_with(mean - margin)
+
+    def threshold_moments(self, scores: Floats, alpha: float, rough: bool) -> Floats:
+        if rough and self.tails.weighted and not self.tails.shared:
+            return local_moments(scores, self, alpha)
+        return super().threshold_moments(scores, alpha, rough)
 
     def concentration(self, rows: Ints) -> Floats:
         """The shapes, (m, n + 1). Rows with fewer scores have zeros before the last gap."""

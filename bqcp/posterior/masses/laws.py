@@ -11,10 +11,10 @@ from bqcp.posterior.dependence.batch import USUAL_ALPHA, Dependence
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
+from bqcp.posterior.distributions.shared import SharedAverageLaw
 from bqcp.posterior.masses import dirichlet
 from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.choice import Law, LawChoice, own_concentration
-from bqcp.posterior.masses.choice import as_law as as_law
 from bqcp.posterior.masses.dirichlet import Dirichlet
 from bqcp.posterior.masses.scaled import Scaled
 from bqcp.posterior.masses.scaled_units import ScaledUnits
@@ -233,8 +233,20 @@ class ScaledLaw:
 
     def coverage(self, cuts: Cuts, shape: tuple[int, ...], kind: Kind) -> AverageLaw:
         ranks = np.stack([rank for _, rank in cuts], axis=1)
-        width = int(self._masses.sizes.max()) + 1
-        return AverageLaw(partial(self._covered, ranks), width, shape, kind)
+        masses, plain = self._masses, _scaled_coverage(self._masses, ranks, shape, kind)
+        if not masses.tails.shared or not shape:
+            return plain
+        tests = np.broadcast_to(masses.test_weight[:, None], ranks.shape)
+        return SharedAverageLaw(**vars(plain), ranks=ranks, test_weights=tests, at=self._at)
 
-    def _covered(self, ranks: Ints, entries: Ints) -> Mixture:
-        return self._masses.covered(entries // ranks.shape[1], ranks.reshape(-1)[entries])
+    def _at(self, ranks: Ints, test_weights: Floats) -> AverageLaw:
+        masses = self._masses.like_first(test_weights, np.ones(len(ranks)))
+        return _scaled_coverage(masses, ranks[:, None], ranks.shape, "approximate")
+
+
+def _scaled_coverage(masses: Scaled, ranks: Ints, shape: tuple[int, ...], kind: Kind) -> AverageLaw:
+    return AverageLaw(partial(_covered, masses, ranks), int(masses.sizes.max()) + 1, shape, kind)
+
+
+def _covered(masses: Scaled, ranks: Ints, entries: Ints) -> Mixture:
+    return masses.covered(entries // ranks.shape[1], ranks.reshape(-1)[entries])

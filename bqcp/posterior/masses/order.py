@@ -37,6 +37,11 @@ class SortedScores:
             values[start:stop].sort()
         return cls(values, edges[:-1], sizes)
 
+    @property
+    def all_alike(self) -> bool:
+        """Whether every row has the same scores."""
+        return bool(np.ptp(self.starts) == np.ptp(self.sizes) == 0)
+
     def at(self, rows: Ints, rank: Ints) -> Floats:
         """S(rank), counted from 1. Rank n + 1 is +inf."""
         found = self.values.take(self.starts[rows] + rank - 1, mode="clip")
@@ -58,7 +63,7 @@ class SortedScores:
 
     def padded(self) -> Floats:
         """(n,) if all rows share their scores; else (m, n), with short rows ending in +inf."""
-        if not self.starts.any() and (self.sizes == self.sizes[0]).all():
+        if self.all_alike and not self.starts[0]:
             return self.of(0)
         ranks = np.arange(1, self.sizes.max() + 1)
         require_fits(len(self.sizes) * len(ranks), "The scores", "Index the batch first.")
@@ -75,7 +80,7 @@ class SortedScores:
 
     def _before(self, rows: Ints, threshold: Floats, side: Literal["left", "right"]) -> Ints:
         shape = np.broadcast_shapes(rows.shape, threshold.shape)
-        if np.ptp(self.starts) == np.ptp(self.sizes) == 0:
+        if self.all_alike:
             return np.searchsorted(self.of(0), np.broadcast_to(threshold, shape), side)
         # A bisection of every row at once, which settles one bit of the counts at a time.
         precedes = np.less if side == "left" else np.less_equal

@@ -11,6 +11,7 @@ from bqcp.posterior.distributions.average import CELLS
 from bqcp.posterior.levels import is_confident
 from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.dirichlet import Dirichlet, kish_unit, tail_unit
+from bqcp.posterior.masses.scaled_moments import scaled_moments
 from bqcp.posterior.masses.tails import gap_weights
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import fill_rising, first_true
@@ -59,6 +60,11 @@ class Scaled(Masses):
         if self.tails.shared:
             return fill_rising(search, self.test_weight)
         return search(np.arange(len(self.sizes)))
+
+    def threshold_moments(self, scores: Floats, alpha: float, rough: bool) -> Floats:
+        if self.tails.shared:
+            return scaled_moments(scores, self.tails.of(0), self.test_weight, alpha)
+        return super().threshold_moments(scores, alpha, rough)
 
     def window(self, alpha: float) -> tuple[Ints, Ints]:
         top = self.reach(np.arange(len(self.sizes)), self.sizes, alpha)

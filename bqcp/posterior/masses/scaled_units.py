@@ -8,6 +8,7 @@ import numpy as np
 from bqcp.inputs.arrays import Floats, Ints, row_blocks
 from bqcp.posterior.dependence.batch import Dependence
 from bqcp.posterior.dependence.sums import ratio, sum_by
+from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.scaled import Scaled
 from bqcp.posterior.masses.tails import gap_weights
 from bqcp.posterior.numerics.mixture import Mixture
@@ -18,6 +19,8 @@ class ScaledUnits(Scaled):
     """Masses in proportion to each row's weight times its unit's variable."""
 
     dependence: Dependence
+
+    threshold_moments = Masses.threshold_moments
 
     @classmethod
     def of(cls, rows: Scaled, dependence: Dependence, bounded: bool) -> Self:

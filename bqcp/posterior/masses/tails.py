@@ -40,8 +40,8 @@ class Tails(Protocol):
     def of(self, row: int) -> Floats:
         """One row's weights."""
 
-    def dense(self, rows: Ints) -> Floats:
-        """These rows' weights, to read only. Rows with fewer than the most end in zeros."""
+    def dense(self, rows: Ints, rank: int = 0) -> Floats:
+        """These rows' weights above `rank`, to read only. Short rows end in zeros."""
 
     def take(self, rows: Ints) -> "Tails":
         """The batch of these rows."""
@@ -66,8 +66,8 @@ class EqualTails:
     def of(self, row: int) -> Floats:
         return np.ones(self.sizes[row])
 
-    def dense(self, rows: Ints) -> Floats:
-        return (np.arange(self.sizes.max()) < self.sizes[rows, None]).astype(np.float64)
+    def dense(self, rows: Ints, rank: int = 0) -> Floats:
+        return (np.arange(rank, self.sizes.max()) < self.sizes[rows, None]).astype(np.float64)
 
     def take(self, rows: Ints) -> "EqualTails":
         return EqualTails(self.sizes[rows])
@@ -93,8 +93,8 @@ class SharedTails:
     def of(self, row: int) -> Floats:
         return self.weights
 
-    def dense(self, rows: Ints) -> Floats:
-        return np.broadcast_to(self.weights, (len(rows), len(self.weights)))
+    def dense(self, rows: Ints, rank: int = 0) -> Floats:
+        return np.broadcast_to(self.weights[rank:], (len(rows), len(self.weights) - rank))
 
     def take(self, rows: Ints) -> "SharedTails":
         return SharedTails(self.weights, len(rows), self.sums)
@@ -155,8 +155,8 @@ class RowTails:
     def of(self, row: int) -> Floats:
         return np.asarray(self.weights[row])
 
-    def dense(self, rows: Ints) -> Floats:
-        return np.asarray(self.weights[rows])
+    def dense(self, rows: Ints, rank: int = 0) -> Floats:
+        return np.asarray(self.weights[rows, rank:])
 
     def take(self, rows: Ints) -> "RowTails":
         return RowTails(self.weights[rows])

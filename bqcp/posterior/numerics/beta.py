@@ -6,6 +6,9 @@ import numpy as np
 from scipy import special
 
 from bqcp.inputs.arrays import Floats
+from bqcp.posterior.numerics.interpolation import interpolated
+
+INTERPOLATED_FROM = 10_000
 
 
 def beta_cdf(a: Any, b: Any, x: Any) -> Floats:
@@ -19,8 +22,34 @@ def beta_ppf(a: Any, b: Any, q: Any) -> Floats:
     """The quantile of Beta(a, b), with shapes of 0 as in `beta_cdf`.
 
     SciPy 1.17 and 1.18 invert wrongly at some shapes of exactly 1,000. So each answer is checked
-    against the distribution function, and one that fails is found by bisection.
+    against the distribution function, and one that fails is found by bisection. One quantile of
+    very many distributions is interpolated between such answers, to about nine digits.
     """
+    if np.ndim(q) or np.size(a) < INTERPOLATED_FROM or not 1e-6 < q < 1 - 1e-6:
+        return _checked(a, b, q)
+
+    def odds(log_shapes: Floats) -> Floats:
+        x = _checked(np.exp(log_shapes[0]), np.exp(log_shapes[1]), q)
+        return x[None] / (1 - x)
+
+    a, b = np.broadcast_arrays(a, b)
+    x, smooth = np.empty(a.shape), (np.minimum(a, b) >= 1) & (a < 1e6 * b)
+    x[~smooth] = _checked(a[~smooth], b[~smooth], q)
+    if smooth.any():
+        x[smooth] = 1 / (1 + 1 / interpolated(odds, np.log([a[smooth], b[smooth]]))[0])
+    return x
+
+
+def beta_with_moments(mean: Any, variance: Any) -> tuple[Floats, Floats]:
+    """The shapes (a, b) of the Beta distribution with this mean and variance.
+
+    Without variance they add up to 1, which at a mean of 0 or 1 is that value for certain.
+    """
+    total = np.where(variance > 0, mean * (1 - mean) / np.where(variance > 0, variance, 1) - 1, 1)
+    return mean * total, (1 - mean) * total
+
+
+def _checked(a: Any, b: Any, q: Any) -> Floats:
     a, b, q = np.broadcast_arrays(a, b, q)
     proper = (a > 0) & (b > 0)
     x = np.where(
@@ -31,15 +60,6 @@ def beta_ppf(a: Any, b: Any, q: Any) -> Floats:
     if wrong.any():
         x[wrong] = _bisected(a[wrong], b[wrong], q[wrong], x[wrong])
     return np.asarray(x)
-
-
-def beta_with_moments(mean: Any, variance: Any) -> tuple[Floats, Floats]:
-    """The shapes (a, b) of the Beta distribution with this mean and variance.
-
-    Without variance they add up to 1, which at a mean of 0 or 1 is that value for certain.
-    """
-    total = np.where(variance > 0, mean * (1 - mean) / np.where(variance > 0, variance, 1) - 1, 1)
-    return mean * total, (1 - mean) * total
 
 
 def _bisected(a: Floats, b: Floats, q: Floats, x: Floats) -> Floats:

@@ -29,7 +29,14 @@ def sign_probabilities(terms: Floats, shapes: Floats) -> Floats:
     """P(X <= 0) and P(X > 0), stacked. A term whose shape is 0 must be 0."""
     positive = terms.max(axis=1) > 0
     answer = np.array([~positive, positive], dtype=np.float64)
-    rows = _selection(positive & (terms.min(axis=1) < 0))
+    mixed = positive & (terms.min(axis=1) < 0)
+    # One Exp(1) variable exceeds the rest with a probability that is their Laplace transform.
+    lone = mixed & (terms[:, -1] > 0) & (shapes[:, -1] == 1) & (terms[:, :-1] <= 0).all(axis=1)
+    if lone.any():
+        ratios = _in_units(terms[lone, :-1], terms[lone, -1])
+        log_tail = -np.vecdot(np.log1p(-ratios), shapes[lone, :-1])
+        answer[:, lone] = -np.expm1(log_tail), np.exp(log_tail)
+    rows = _selection(mixed & ~lone)
     if len(terms := terms[rows]):
         line = _line(terms, shapes[rows])
         pole = 1 / (line.position * line.deviation)[:, None]

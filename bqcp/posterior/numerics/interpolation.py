@@ -1,46 +1,51 @@
 """A smooth, costly function at many points, from its values at a few."""
 
 from collections.abc import Callable
-from functools import reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bqcp.inputs.arrays import Floats
+from bqcp.inputs.arrays import Floats, row_blocks
 
-NODES = 7
-TOLERANCE = 1e-10
+NODES = (4, 7, 15)
+TOLERANCE = 1e-9
 
 
 def interpolated(function: Callable[[Floats], Floats], points: Floats) -> Floats:
-    """``function(points)``, (m, d) to (m, k), to about `TOLERANCE` of each output's size.
+    """``function(points)``, (2, m) to (k, m), to about `TOLERANCE` of each output's size.
 
-    It fits a Chebyshev polynomial on the points' bounding box. If the terms of highest degree
-    still matter, it halves the points, and in the end it evaluates the last few directly.
+    It fits Chebyshev polynomials of rising degree on the points' bounding box, until the terms of
+    highest degree no longer matter. Failing that it halves the box, and few points are evaluated
+    directly.
     """
-    low, span = points.min(axis=0), np.ptp(points, axis=0)
-    counts = np.where(span > 0, NODES, 1)
-    if len(points) <= 3 * counts.prod():
-        return function(points)
+    low, span = points.min(axis=1, keepdims=True), np.ptp(points, axis=1, keepdims=True)
+    for count in NODES:
+        axes = [chebyshev.chebpts1(count if wide else 1) for wide in span[:, 0] > 0]
+        nodes = np.array(list(product(*axes))).T
+        if points.shape[1] <= 2 * nodes.shape[1]:
+            return function(points)
+        values = function(low + span * (nodes + 1) / 2)
+        if not span.any():
+            return np.repeat(values, points.shape[1], axis=1)
+        if not np.isfinite(values).all():
+            break
+        first, second = (np.linalg.inv(chebyshev.chebvander(one, len(one) - 1)) for one in axes)
+        terms = first @ values.reshape(-1, len(first), len(second)) @ second.T
+        highest = np.indices(terms.shape[1:]).max(axis=0) == count - 1
+        if (TOLERANCE * np.abs(values).min(axis=1) >= np.abs(terms[:, highest]).T).all():
+            return _evaluated(terms, 2 * (points - low) / np.where(span > 0, span, 1) - 1)
 
-    nodes = np.array(list(product(*map(chebyshev.chebpts1, counts))))
-    values = function(low + span * (nodes + 1) / 2)
-    if np.isfinite(values).all():
-        coefficients = np.linalg.solve(_terms(nodes, counts), values)
-        highest = np.indices(counts.tolist()).max(axis=0).ravel() == NODES - 1
-        if (np.abs(coefficients[highest]) <= TOLERANCE * np.abs(values).min(axis=0)).all():
-            inside = 2 * (points - low) / np.where(span > 0, span, 1) - 1
-            return _terms(inside, counts) @ coefficients
-
-    result = np.empty((len(points), values.shape[1]))
-    for half in np.array_split(np.argsort(points[:, 0]), 2):
-        result[half] = interpolated(function, points[half])
+    result, widest = np.empty((len(values), points.shape[1])), span.argmax()
+    lower = points[widest] - low[widest] < span[widest] / 2
+    for half in (lower, ~lower):
+        result[:, half] = interpolated(function, np.compress(half, points, axis=1))
     return result
 
 
-def _terms(points: Floats, counts: np.ndarray) -> Floats:
-    """Every product of one Chebyshev polynomial for each coordinate, at each point."""
-    factors: list[Any] = list(map(chebyshev.chebvander, points.T, counts - 1))
-    return reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(points), -1), factors)
+def _evaluated(terms: Floats, points: Floats) -> Floats:
+    result = np.empty((len(terms), points.shape[1]))
+    for block in row_blocks(points.shape[1], terms.shape[1]):
+        first, second = map(chebyshev.chebvander, points[:, block], np.array(terms.shape[1:]) - 1)
+        result[:, block] = np.einsum("kim,im->km", terms @ second.T, first.T)
+    return result

@@ -32,6 +32,11 @@ class Curves(Protocol):
     def at(self, sets: Ints, thresholds: Floats) -> Floats:
         """The losses at any thresholds, or the least upper bounds that are known."""
 
+    def totals(self, one: int, weights: Floats) -> Floats:
+        """The weighted sum of `one` set's losses at each of its candidates."""
+        sets, ranks = np.array([one]), np.arange(1, self.candidates.sizes[one] + 1)[:, None]
+        return np.array([self.at_rank(sets, rank)[0, : len(weights)] @ weights for rank in ranks])
+
 
 def as_curves(losses: Any, thresholds: Any, bound: float | None, monotone: bool = True) -> Curves:
     """Check that the losses lie between 0 and `bound` and, if `monotone`, never rise."""
@@ -65,7 +70,7 @@ def as_curves(losses: Any, thresholds: Any, bound: float | None, monotone: bool 
     return (Function if callable(losses) else Table)(losses, grid, float(bound))
 
 
-class Table:
+class Table(Curves):
     """Losses on a grid: (n, L), or (m, n, L) for a batch.
 
     It keeps a copy. Where losses seldom change along a row, the copy is of the changes alone,
@@ -154,7 +159,7 @@ def _tabled(function: Callable[[float], Any], grid: Floats) -> Floats:
     return np.array([first, *(_called(function, one, len(first)).copy() for one in grid[1:])]).T
 
 
-class Function:
+class Function(Curves):
     """``function(threshold)`` gives the n losses. It is called once at every candidate to check.
 
     Its answers are kept if they are few. Otherwise it is called again, and must give the same.
@@ -216,7 +221,7 @@ def _called(function: Callable[[float], Any], threshold: float, size: int) -> Fl
     return losses
 
 
-class Steps:
+class Steps(Curves):
     """A `StepLosses`, searched at -inf and at each of its points.
 
     With `sizes`, its rows are consecutive sets of those sizes; short sets end in losses of 0.
@@ -278,3 +283,11 @@ class Steps:
     def at(self, sets: Ints, thresholds: Floats) -> Floats:
         rank = self.candidates.count(sets, thresholds)
         return self.at_rank(sets, np.minimum(rank, self.candidates.sizes[sets]))
+
+    def totals(self, one: int, weights: Floats) -> Floats:
+        first, count = self.candidates.starts[one], self.candidates.sizes[one]
+        starts = self.places[first : first + count] - one
+        steps = slice(starts[0], self.stops[one])
+        drops = (weights / self.divisors[one, : len(weights)])[self.owners[steps]]
+        drops *= 1 if self.drops is None else self.drops[steps]
+        return np.asarray(np.append(np.cumsum(drops[::-1])[::-1], 0)[starts - starts[0]])

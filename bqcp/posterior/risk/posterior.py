@@ -1,7 +1,8 @@
 """The posterior over the risk of any bounded loss that falls as the threshold rises."""
 
 from collections.abc import Iterator
-from functools import partial, reduce
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from bqcp.posterior.masses.order import as_threshold_columns
 from bqcp.posterior.masses.tails import tails_of
 from bqcp.posterior.masses.weights import rescaled
 from bqcp.posterior.numerics.mixture import Mixture
+from bqcp.posterior.numerics.search import fill_rising
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import RISK
 from bqcp.posterior.risk.curves import as_curves
@@ -183,8 +185,14 @@ class RiskPosterior(BasePosterior):
 
         It is taken between the chosen candidate and the one before, where the rule is just met.
         For 0/1 losses, that is the distribution that `Posterior.coverage` gives to the rank.
+        In a large batch that differs only in its test weights, close ones share the heaviest's.
         """
         alpha, confidence = as_fraction(alpha, "alpha", self.bound), as_confidence(confidence)
+        if self.search.many_alike:
+            rows, same_as = self._heaviest_alike(self._rank(alpha, confidence))
+            if len(rows) < len(same_as):
+                few = self[rows].law_under(alpha, confidence)
+                return replace(few, shape=self.shape, same_as=same_as)
         mixtures = partial(self._chosen_mixtures, alpha, confidence)
         return AverageLaw(mixtures, self.search.width + 1, self.shape, self.kind, "risk")
 
@@ -269,10 +277,25 @@ class RiskPosterior(BasePosterior):
     def _search(self, alpha: float, confidence: float | None) -> Ints:
         if confidence is None:
             return self.search.mean_rank(alpha, self.search.test_weight)
+        if self.search.many_alike and not self.terms.own_law:
+            # Ranks rise with the test weight, so most entries lie between two with equal ranks.
+            return fill_rising(partial(self._ranks_of, alpha, confidence), self.search.test_weight)
         deciding = self._law.deciding(alpha / self.bound, confidence)
-        return reduce(
-            np.maximum, [self.search.confidence_rank(one, alpha, confidence) for one in deciding]
-        )
+        ranks = [self.search.confidence_rank(one, alpha, confidence) for one in deciding]
+        return np.asarray(np.max(ranks, axis=0))
+
+    def _ranks_of(self, alpha: float, confidence: float, rows: Ints) -> Ints:
+        part = self.take(rows, replace(self.terms.take(rows), level=None))
+        return np.asarray(part.rank(alpha, confidence))
+
+    def _heaviest_alike(self, rank: Ints) -> tuple[Ints, Ints]:
+        """One entry for each 2% of test weight, and which of those stands for each entry."""
+        tests, tails = self.search.test_weight, self.search.tails
+        falling = np.argsort(-tests)
+        bins = np.log1p(tests * tails.total / np.maximum(tails.squares, 1e-300)) // 0.02
+        keys = (2 * bins + self.falls_short(rank)[:, 0])[falling]
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        return falling[first], which[np.argsort(falling)]
 
     def _rule(self, alpha: float, confidence: float | None) -> Rule:
         """What the losses at a candidate must pass, for `_search` to choose it."""

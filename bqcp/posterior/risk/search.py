@@ -1,6 +1,7 @@
 """Find the smallest candidate threshold whose risk passes a rule."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from bqcp.posterior.masses.tails import Tails
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import fill_rising, first_true, first_true_at
 from bqcp.posterior.risk.curves import Curves
+
+MANY_ALIKE = 256
+"""Past this many rows that differ only in their test weights, none gets a pass over the losses."""
 
 Rule = Callable[[Ints, Floats], Bools]
 """Whether these rows of the batch pass, given their losses."""
@@ -33,6 +37,7 @@ class RiskSearch:
         self.sizes, self.width = tails.sizes, int(tails.sizes.max())
         self.alike = tails.shared and not curves.shape and len(self.rows) > 1
         """Whether the rows differ in their test weights alone."""
+        self.many_alike = self.alike and len(self.rows) > MANY_ALIKE
 
     def losses_at_rank(self, rows: Ints, rank: Ints) -> Floats:
         return self.curves.at_rank(self.sets[rows], rank)[:, : self.width]
@@ -55,6 +60,8 @@ class RiskSearch:
         return passes
 
     def mean_rank(self, alpha: float, test_weight: Floats) -> Ints:
+        if self.many_alike:
+            return np.searchsorted(self._negated_totals, -self._limit(alpha, test_weight)) + 1
         return self._rising(self.mean_rule(alpha, test_weight))
 
     def confidence_rank(self, masses: Masses, alpha: float, confidence: float) -> Ints:
@@ -149,6 +156,10 @@ class RiskSearch:
         if not self.alike:
             return self.first(rule, self.rows, guess)
         return fill_rising(lambda rows: self.first(rule, rows, guess), self.test_weight)
+
+    @cached_property
+    def _negated_totals(self) -> Floats:
+        return -self.curves.totals(int(self.sets[0]), self.tails.of(0))
 
     def _limit(self, alpha: float, test_weight: Floats) -> Floats:
         total = self.tails.total + test_weight

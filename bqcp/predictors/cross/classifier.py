@@ -13,6 +13,7 @@ from bqcp.calibration.evidence import Scores
 from bqcp.inputs.arrays import Bools, Floats, Seed
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import as_labels
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.calibrated import Learnt
 from bqcp.predictors.classifier import ConformalClassifier
 from bqcp.predictors.cross.base import CrossFitted, Method
@@ -67,7 +68,7 @@ class CrossConformalClassifier(ClassifierMixin, CrossFitted, ConformalClassifier
         allow_empty: bool = False,
         randomized: bool = False,
         weighting: Any = None,
-        law: str = "guarded",
+        law: LawChoice = "guarded",
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:

@@ -10,6 +10,7 @@ from bqcp.calibration.evidence import Scores
 from bqcp.inputs.arrays import Floats, Ints, Seed, as_floats
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.distributions.coverage import Kind
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.calibrated import Learnt
 from bqcp.predictors.cross.base import CrossFitted, Method
 from bqcp.predictors.cross.fits import HeldOut
@@ -75,7 +76,7 @@ class CrossConformalRegressor(RegressorMixin, CrossFitted, ConformalRegressor): 
         method: Method = "pooled",
         *,
         weighting: Any = None,
-        law: str = "guarded",
+        law: LawChoice = "guarded",
         side: Side = "both",
         bounds: Any = None,
         random_state: Seed = 0,
