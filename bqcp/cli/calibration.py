@@ -1,6 +1,6 @@
 """A calibrated predictor that reads its input from tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +15,9 @@ from bqcp.cli.probabilities import class_columns, find_classes
 from bqcp.cli.recipe import DEPENDENCE, PREDICTIONS, Recipe
 from bqcp.cli.rows import Labels, Rows, read_rows
 from bqcp.cli.saved import recipe_for, require_columns
+from bqcp.cli.slices import Features, slice_columns
 from bqcp.cli.tables.cells import spelling
-from bqcp.cli.tables.table import Table
+from bqcp.cli.tables.table import Batch, Table
 from bqcp.cli.units import read_units
 from bqcp.inputs.errors import warn
 from bqcp.inputs.labels import factorize
@@ -35,10 +36,18 @@ class Calibration:
     classes: list[Any]
     saved_digest: str | None = None
     """The SHA-256 of the table behind a saved calibration, if it had one."""
+    features: Features | None = None
+    """The columns of the calibration table that `slices` names."""
 
-    def __init__(self, file: Input, options: dict[str, Any], checking: bool = False) -> None:
+    def __init__(
+        self,
+        file: Input,
+        options: dict[str, Any],
+        checking: bool = False,
+        slices: Sequence[str] = (),
+    ) -> None:
         """When `checking` a saved calibration, options on units speak of the other table alone."""
-        self.file, self.reading = file, gathered(Reading, options)
+        self.file, self.reading, self.slices = file, gathered(Reading, options), slices
         self.saved = file.path.is_file() and (file.suffix == SUFFIX or is_archive(file.path))
         given, self._test_units = gathered(Recipe, options).tidied(), None
         if checking and self.saved and (own := given.given(*DEPENDENCE)):
@@ -60,9 +69,9 @@ class Calibration:
             if not table.header.matches(name):
                 warn(f"{file} has no column {name!r}, so only the order of its rows is tested.")
                 units = Recipe()
-        batch = table.whole(names + units.unit_columns)
+        batch, features = self._whole(table, names + units.unit_columns)
         rows = read_rows(batch, self.recipe, labelled, self.classes, self._groups)
-        return replace(rows, units=read_units(batch, units))
+        return replace(rows, units=read_units(batch, units), features=features)
 
     def stream(self, file: Input) -> Iterator[Rows]:
         """Another table in batches, with all its columns."""
@@ -98,12 +107,17 @@ class Calibration:
         recipe.check()
         self.recipe = recipe
         table, names, _ = self._table(self.file, labelled=True)
-        batch = table.whole(names + recipe.unit_columns)
+        batch, self.features = self._whole(table, names + recipe.unit_columns)
         self.classes = find_classes(batch, recipe) if recipe.probabilities else []
         self.predictor = recipe.predictor(self.classes)
         rows = read_rows(batch, recipe, True, self.classes, [{} for _ in recipe.group or ()])
         with rows.blamed():
             self.predictor.calibrate(rows.X, rows.y, rows.context, read_units(batch, recipe))
+
+    def _whole(self, table: Table, names: list[str]) -> tuple[Batch, Features | None]:
+        sliced = slice_columns(table, self.slices)
+        batch = table.whole(names + sliced)
+        return batch, Features(batch, sliced) if sliced else None
 
     def _load(self, given: Recipe) -> None:
         file = self.file

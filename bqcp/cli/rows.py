@@ -35,6 +35,8 @@ class Rows:
     """The columns behind the library's arguments."""
     units: Any = None
     """Only for rows with outcomes."""
+    features: Any = None
+    """The columns that --slices names."""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

@@ -85,7 +85,9 @@ def subjects(rng: Rng) -> Any:
     subject, half = rng.permuted(np.arange(ROWS).reshape(2, -1) // 10, axis=1).ravel(), ROWS // 2
     predicted = rng.normal(0, 2, ROWS)
     y = predicted + rng.normal(size=ROWS // 10)[subject] + rng.normal(size=ROWS)
-    regressor = bqcp.ConformalRegressor().calibrate(predicted[:half], y[:half], units=subject[:half])
+    regressor = bqcp.ConformalRegressor().calibrate(
+        predicted[:half], y[:half], units=subject[:half]
+    )
     return regressor.report(predicted[half:], y[half:], **halves(rng))
 
 

@@ -60,7 +60,9 @@ def detections(rng: Rng, check: str, strength: float, trials: int) -> Rows:
 
 
 def rates(rng: Rng, name: str, strength: float | None, trials: int) -> Rows:
-    return doubts(rng, name, trials) if strength is None else detections(rng, name, strength, trials)
+    return (
+        doubts(rng, name, trials) if strength is None else detections(rng, name, strength, trials)
+    )
 
 
 def compute(run: Run) -> Tables:
@@ -105,7 +107,7 @@ def judge(tables: Tables) -> list[Finding]:
             f"({worst.table})",
         ),
         Finding(
-            "A class or a slice of 5% of the rows, covered at 60%, is found at least 90% of the time",
+            "A class or slice of 5% of the rows, covered at 60%, is found at least 9 times in 10",
             min(found["classes"], found["slices"]) >= 0.9,
             f"The class is found in {found['classes']:.1%} of tables, and the slice in "
             f"{found['slices']:.1%}",

@@ -1,5 +1,6 @@
 """``bqcp report``."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import click
 
 from bqcp.cli import options
 from bqcp.cli.files import Input
+
+EXIT_CODES = {"supported": 0, "contradicted": 3, "doubtful": 4}
 
 
 @click.command(cls=options.Command, short_help="Say what a calibration set supports.")
@@ -31,6 +34,15 @@ from bqcp.cli.files import Input
     type=options.Fraction(),
     help="Say how many rows would keep coverage this close to 1 - alpha.",
 )
+@click.option(
+    "--slices",
+    type=options.Names(),
+    metavar="COLUMNS",
+    help="Search these features for badly covered rows: region,age or a pattern like 'x_*'.",
+)
+@click.option("--strict", is_flag=True, help="Exit with 3 if contradicted, and 4 if doubtful.")
+@click.option("--title", help="The report's title.")
+@click.option("--model-name", help="The model's name.  [default: its columns]")
 @options.calibration_options
 def report(
     cal: Input,
@@ -39,9 +51,13 @@ def report(
     alpha: float,
     confidence: float,
     margin: float | None,
+    slices: tuple[str, ...] | None,
+    strict: bool,
+    title: str | None,
+    model_name: str | None,
     **given: Any,
 ) -> None:
-    """Print what the calibration set CAL supports, and what it does not.
+    """Print what the calibration set CAL supports, after checking what that assumes.
 
     CAL is a table of predictions and outcomes that the model was not trained on, or a file from
     bqcp calibrate.
@@ -49,24 +65,40 @@ def report(
     \b
       bqcp report cal.csv --observed y --predicted yhat -o report.html
       bqcp report cal.csv --observed label --probabilities 'p_*' --test test.csv
+      bqcp report cal.bqcp --test test.csv --slices region,age --strict
     """
     for output in outputs:
         options.check_output(output, (".html", ".json", ".txt"), cal, test)
 
     from bqcp.cli.calibration import Calibration
+    from bqcp.cli.recipe import PREDICTIONS
     from bqcp.inputs.errors import warn
 
-    calibration = Calibration(cal, given)
+    calibration = Calibration(cal, given, checking=test is not None, slices=slices or ())
+    if slices and calibration.saved and test is None:
+        raise click.UsageError(f"{cal} holds no features. Give --test, or the table as CAL.")
+    make = partial(
+        calibration.predictor.report,
+        alpha=alpha,
+        confidence=confidence,
+        margin=margin,
+        calibration_slices=calibration.features,
+    )
     if test is None:
-        result = calibration.predictor.report(alpha=alpha, confidence=confidence, margin=margin)
+        result = make()
     else:
         rows = calibration.read(test)
         if rows.y is None:
             warn(f"{test} has no --observed column, so the report cannot check its coverage.")
         with rows.blamed():
-            result = calibration.predictor.report(
-                rows.X, rows.y, alpha, confidence, rows.context, margin=margin
+            result = make(
+                rows.X, rows.y, context=rows.context, units=rows.units, slices=rows.features
             )
+    columns = ", ".join(calibration.recipe.columns(*PREDICTIONS))
+    model = model_name or (columns and f"the predictions in {columns}")
+    result = result.titled(title, model=model, sources=[one for one in (cal, test) if one])
     for output in outputs:
         result.save(output)
     click.echo(result)
+    if strict:
+        click.get_current_context().exit(EXIT_CODES[result.verdict])
