@@ -71,9 +71,8 @@ class GeoKernel(Weighting):
     averages_over = "its neighbourhood"
     assumes = (
         "The statement is about an average over a place's neighbourhood, not about the place. At a "
-        "hot spot narrower than the kernel, results can be far worse. Rows count as independent: "
-        "if errors are correlated in space, and the rows are clustered or come from another period "
-        "than the new ones, the probabilities are too confident."
+        "hot spot narrower than the kernel, results can be far worse. Rows that share a site or a "
+        "period must share a label in units=, or the probabilities are too confident."
     )
     entries = "place"
 

@@ -344,8 +344,8 @@ def test_groups_that_meet_the_target_together_get_no_advice():
         groups = np.arange(2 * rows) % 2
         return " ".join(str(bqcp.Posterior.by_group(range(2 * rows), groups).report()).split())
 
-    assert "To make that" not in text(60)
-    assert "To make that 95%, use confidence=0.975" in text(1000)
+    assert "To meet it in all" not in text(60)
+    assert "To meet it in all with probability 95%, use confidence=0.975" in text(1000)
 
 
 def test_too_few_neighbours_are_named_once(rng):

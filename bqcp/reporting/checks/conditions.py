@@ -84,7 +84,8 @@ def round_cuts(values: Floats, levels: Floats) -> Floats:
 
 
 def number(value: float) -> str:
-    return f"{value:,.12g}" if abs(value) >= 10_000 else f"{value:.12g}"
+    may_be_year = 1900 <= value <= 2100 and value != 2000
+    return f"{value:.12g}" if may_be_year else f"{value:,.12g}"
 
 
 def _binned(name: str, column: pd.Series) -> Binned:

@@ -11,8 +11,8 @@ from bqcp.reporting.numbers import share
 CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 """Where early rows are parted from late ones, as shares of the weight."""
 FEWEST_ROWS = 50
-SMALLEST_CHANGE = 0.25
-"""A change in the share of hard rows that is a smaller part of that share does no harm."""
+SMALLEST_CHANGE = 0.3
+"""A trend that changes the mean loss by a smaller part of itself does no harm."""
 
 
 def independence(units: Units | None, sample: Sample, is_tested: bool) -> Check:
@@ -21,8 +21,8 @@ def independence(units: Units | None, sample: Sample, is_tested: bool) -> Check:
     if units is not None and units.basis == "row order":
         return Check.failed(
             name,
-            f"The calibration rows are not independent, since {units}, and the allowance that is "
-            "made for it is a guess",
+            f"The calibration rows are not independent, since {units}, and the statement can only "
+            "guess what that costs",
             "calibrate with units= set to each row's subject or site, or to Serial(times)",
         )
     if units is not None:
@@ -57,10 +57,12 @@ def trend(sample: Sample, promise: Promise) -> Check:
     # Measured around each side's own share, so that a trend does not pass for dependence.
     effect = sample.rows.effect(hard - np.where(late[cut], after, before))
     chance = len(CUTS) * chance_of_gap(shares[:, cut], worth[:, cut] / effect)
-    usual = np.average(hard, weights=weights)
-    if chance >= FALSE_DOUBTS[name] or abs(after - before) < SMALLEST_CHANGE * usual:
-        return Check.passed(name, "errors neither grow nor shrink down the table")
-    early_loss, late_loss = (sides[:, cut] @ (weights * losses) / total[:, cut]).tolist()
+    early_loss, late_loss = divided(sides[:, cut] @ (weights * losses), total[:, cut]).tolist()
+    change = (late_loss - early_loss) * np.sign(after - before)
+    if chance >= FALSE_DOUBTS[name] or change <= SMALLEST_CHANGE * np.average(
+        losses, weights=weights
+    ):
+        return Check.passed(name, "errors do not clearly grow or shrink down the table")
     return Check.failed(
         name,
         f"Errors {'grow' if after > before else 'shrink'} down the calibration table: "

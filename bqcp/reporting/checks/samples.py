@@ -45,6 +45,8 @@ class Sample:
     """The losses at an alpha of `HARD_SHARE`."""
     times: Ints | None = None
     """Numbers in the order of time, or else of the rows."""
+    design_effect: float = 1.0
+    """Of the losses of all the rows that were examined."""
 
     def __len__(self) -> int:
         return len(self.kept.rows)
@@ -74,6 +76,7 @@ def calibration_sample(predictor: Predictor, focus: BasePosterior, promise: Prom
         _by_class(kept, rows, losses),
         _losses(evidence[kept.rows], thresholds[kept.rows, 1]),
         some if times is None else times[some],
+        rows.effect(losses),
     )
 
 

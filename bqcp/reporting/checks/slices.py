@@ -5,6 +5,7 @@ slices, and only the other half measures them.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -39,13 +40,14 @@ def weakest_slices(samples: list[Sample], rows: str, promise: Promise) -> Parts 
     weights = np.concatenate([_in_rows(one.rows.weights) for one in samples])
     first = np.concatenate([_first_half(one) for one in samples])
     usual = min(usual_loss(samples, promise), 1 - 1e-9)
-    search = _Search(conditions, weights, weights * losses, usual)
     proposed = [
-        (found, ~half) for half in (first, ~first) for found in search.best(np.flatnonzero(half))
+        (found, ~half)
+        for half in (first, ~first)
+        for found in _Search(conditions, half, weights, weights * losses, usual).best()
     ]
     tallies = [_tally(samples, conditions.met(*found) & other) for found, other in proposed]
     if not tallies:
-        return None
+        return Parts("slices", rows, [])
     tally = Tally(*np.transpose(tallies))
     parts = parts_of([found for found, _ in proposed], tally, usual, promise, "slices")
     # The intervals hold together, so those that repeat another can be dropped after looking.
@@ -57,12 +59,14 @@ def weakest_slices(samples: list[Sample], rows: str, promise: Promise) -> Parts 
 @dataclass(frozen=True)
 class _Search:
     conditions: Conditions
+    half: Bools
     weights: Floats
     lost: Floats
     usual: float
 
-    def best(self, rows: Ints) -> list[Slice]:
-        """The slices of `rows` whose losses most surely exceed the usual."""
+    def best(self) -> list[Slice]:
+        """The slices whose losses in this half most surely exceed the usual."""
+        rows = np.flatnonzero(self.half)
         ratios, found = self._ratios(rows), dict[Slice, float]()
         for column in np.argsort(-ratios.max(axis=1))[:STARTS].tolist():
             start = column, int(ratios[column].argmax())
@@ -72,7 +76,13 @@ class _Search:
             first, ratio = self._best_within(rows, second)
             found[tuple(sorted({first, second}))] = ratio - SECOND_CONDITION * (first != second)
         ranked = sorted((one for one in found if found[one] > 0), key=lambda one: -found[one])
+        ranked = [one for one in ranked if self.conditions.met(*one)[~self.half].any()]
         return [ranked[at] for at in _distinct(self.conditions, ranked, PROPOSALS)]
+
+    @cached_property
+    def _in_other_half(self) -> Bools:
+        """Which conditions the other half could measure, as it cannot a unit of this one."""
+        return np.asarray(self.conditions.totals(np.flatnonzero(~self.half), self.weights)[0] > 0)
 
     def _best_within(self, rows: Ints, condition: Condition) -> tuple[Condition, float]:
         ratios = self._ratios(rows[self.conditions.met(condition)[rows]])
@@ -83,7 +93,7 @@ class _Search:
         """The log likelihood ratio of each condition among `rows`; 0 unless it is a weak one."""
         total, lost = self.conditions.totals(rows, self.weights, self.lost)
         loss = divided(lost, total)
-        counts = (total >= SMALLEST_SLICE) & (loss > self.usual)
+        counts = (total >= SMALLEST_SLICE) & (loss > self.usual) & self._in_other_half
         ratios = np.zeros(total.shape)
         ratios[counts] = total[counts] * divergence(loss[counts], self.usual)
         return ratios

@@ -4,22 +4,36 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, TwoSlopeNorm
+from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 from bqcp.plots import style
-from bqcp.reporting.findings.marks import Dots, Stacks
+from bqcp.reporting.checks.check import Promise
+from bqcp.reporting.findings.marks import Cells, Dots, Stacks
+
+FEW_TO_MANY = LinearSegmentedColormap.from_list("misses", [style.SKY, "#C9CDD2", "#B03600"])
 
 
 def draw_outcomes(ax: Axes, dots: Dots) -> None:
     style.styled(ax, "prediction", "outcome")
-    _draw_dots(ax, dots, "missed")
+    marks: list[tuple[Any, dict[str, Any]]] = [
+        (~dots.missed, {"marker": ".", "color": style.GREY, "alpha": 0.5, "label": "covered"}),
+        (dots.missed, {"marker": "x", "color": style.RED, "label": "missed"}),
+    ]
+    for rows, mark in marks:
+        if rows.any():
+            ax.plot(*np.unique(dots.points[rows], axis=0).T, linestyle="", markersize=3.5, **mark)
     if dots.band is not None:
         predictions, ends = dots.band[0], dots.band[1:]
-        shown = np.concatenate([dots.points[:, 1], predictions, ends[np.isfinite(ends)]])
-        # An infinite end runs to the picture's edge.
-        low, high = shown.min() - 0.04 * np.ptp(shown), shown.max() + 0.04 * np.ptp(shown)
-        fill = {"color": style.BLUE, "label": "interval", "zorder": 0, **style.BAND}
-        ax.fill_between(predictions, *np.clip(ends, low, high), **fill)
-        ax.set_ylim(low, high)
+        drawable = np.isfinite(ends) & (ends > (predictions / 10 if dots.in_logs else -np.inf))
+        shown = np.concatenate([dots.points[:, 1], predictions, ends[drawable]])
+        # Any other end runs to the picture's edge.
+        fill: dict[str, Any] = {"color": style.BLUE, "label": "interval", "zorder": 0}
+        ax.fill_between(predictions, *ends.clip(shown.min(), shown.max()), **fill, **style.BAND)
+    if dots.in_logs:
+        ax.loglog()
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     style.legend(ax, 3)
 
 
@@ -34,18 +48,18 @@ def draw_stacks(ax: Axes, stacks: Stacks, missed: str) -> None:
     style.legend(ax, 2)
 
 
-def draw_misses(ax: Axes, dots: Dots, missed: str) -> None:
-    _draw_dots(style.styled(ax), dots, missed)
+def draw_cells(ax: Axes, cells: Cells, promise: Promise) -> None:
+    """Grey is the target. A dot grows with its rows, so that chance results stay small."""
+    worst = min(4 * promise.loss, 1)
+    norm = TwoSlopeNorm(promise.loss, 0, worst)
+    areas = 4 + 80 * np.sqrt(cells.rows / cells.rows.max())
+    colours: dict[str, Any] = {"c": cells.losses, "cmap": FEW_TO_MANY, "norm": norm}
+    x, y = cells.centres.T
+    dots = style.styled(ax).scatter(x, y, areas, lw=0, **colours)
+    bar = ax.figure.colorbar(dots, cax=ax.inset_axes((1.03, 0, 0.035, 1)))
+    ticks = [0, promise.loss, worst]
+    bar.set_ticks(ticks, labels=[promise.scale.target(promise.value(one)) for one in ticks])
+    bar.set_label(f"realized {promise.quantity.name}")
+    bar.ax.spines[:].set_visible(False)
     ax.set_aspect("equal", adjustable="datalim")
     ax.locator_params(nbins=4)
-    style.legend(ax, 2)
-
-
-def _draw_dots(ax: Axes, dots: Dots, missed: str) -> None:
-    marks: list[tuple[Any, dict[str, Any]]] = [
-        (~dots.missed, {"marker": ".", "color": style.GREY, "alpha": 0.5, "label": "covered"}),
-        (dots.missed, {"marker": "x", "color": style.RED, "label": missed}),
-    ]
-    for rows, mark in marks:
-        if rows.any():
-            ax.plot(*np.unique(dots.points[rows], axis=0).T, linestyle="", markersize=3.5, **mark)

@@ -15,7 +15,7 @@ from bqcp.plots.predictions import draw_sizes
 from bqcp.plots.risk import risk_curve
 from bqcp.plots.sources import drawn_rules
 from bqcp.plots.thresholds import threshold_posterior
-from bqcp.reporting.figures.marks import draw_misses, draw_outcomes, draw_stacks
+from bqcp.reporting.figures.marks import draw_cells, draw_outcomes, draw_stacks
 from bqcp.reporting.figures.svg import as_address
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.numbers import level
@@ -119,10 +119,8 @@ def _maps(found: Findings, breakdown: Breakdown) -> Iterator[_Sketch]:
             style.in_percent(bar.ax.yaxis)
 
     if found.misses is not None:
-        caption = (
-            "Under the posterior-mean rule. A patch of crosses is a region that is served badly."
-        )
-        misses = partial(draw_misses, dots=found.misses, missed=_missed(found))
+        caption = "Red is worse than the target, and a large dot holds many rows."
+        misses = partial(draw_cells, cells=found.misses, promise=found.promise)
         yield _Sketch("Where test rows were missed", caption, misses)
     bound = f"{quantity.capitalize()} averaged over each neighbourhood"
     sure = f"The bound that holds with probability about {level(found.levels.confidence)}."

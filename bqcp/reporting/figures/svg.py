@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -55,20 +56,19 @@ def _in_full(axis: Axis) -> None:
 
 
 def _thin_ticks(ax: Axes) -> None:
-    """Keep as many labels of the x axis as fit side by side, the last of them in any case."""
+    """Keep every second or third label of the x axis, if all do not fit side by side."""
     ax.apply_aspect()
     low, high = sorted(ax.get_xlim())
     ticks = [tick for tick in ax.xaxis.get_majorticklocs() if low <= tick <= high]
     if len(ticks) < 2:
         return
     labels = ax.xaxis.get_major_formatter().format_ticks(ticks)
-    room = LETTERS_ACROSS * (0.7 if ax.child_axes and ax.collections else 1) / (high - low)
-    kept = [len(ticks) - 1]
-    for at in reversed(range(len(ticks) - 1)):
-        needed = math.ceil((len(labels[at]) + len(labels[kept[-1]])) / 2) + 1
-        if room * (ticks[kept[-1]] - ticks[at]) >= needed:
-            kept.append(at)
-    ax.set_xticks([ticks[at] for at in kept], [labels[at] for at in kept])
+    room = LETTERS_ACROSS * (0.7 if ax.child_axes and ax.collections else 1)
+    places = (ax.transScale + ax.transLimits).transform([(tick, 1) for tick in ticks])[:, 0]
+    step = math.ceil((max(map(len, labels)) + 2) / (room * np.diff(places).min()))
+    # The last tick may stand for infinity.
+    kept = slice(None, None, -step if labels[-1] == "∞" else step)
+    ax.set_xticks(ticks[kept], labels[kept])
 
 
 def _renumbered(svg: str) -> bytes:

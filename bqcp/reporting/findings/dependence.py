@@ -1,6 +1,7 @@
 """How many independent rows a calibration table is worth, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from bqcp.calibration.calibration import Calibration
 from bqcp.posterior.dependence.units import Basis
@@ -14,6 +15,12 @@ class Dependence:
     design_effect: float
     """How many rows count as one."""
     independent_rows: float
+
+    def across_groups(self, effect: float) -> Self:
+        """A unit may have one row in each group, so that only the whole table shows its `effect`."""
+        rows = self.independent_rows * self.design_effect
+        effect = max(effect, self.design_effect)
+        return replace(self, design_effect=effect, independent_rows=rows / effect)
 
 
 def dependence_of(focus: Focus, alpha: float, calibration: Calibration | None) -> Dependence | None:

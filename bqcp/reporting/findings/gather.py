@@ -62,9 +62,12 @@ def of_predictor(
         )
         digest = audit.digest([*calibration.evidence.arrays(), calibration.context])
         found, test = replace(found, sha256={"calibration": digest}), None
+        known = samples.calibration_sample(predictor, focus.posteriors.mean_rule, found.promise)
+        if found.dependence is not None and focus.breakdown is not None:
+            found = replace(found, dependence=found.dependence.across_groups(known.design_effect))
         if outputs is not None:
             found, test = _with_test_rows(found, predictor, given, outputs, context)
-        found = _examined(found, predictor, given, test)
+        found = _examined(found, predictor, *given.with_features(known, test))
     return replace(found, notices=_distinct(noted))
 
 
@@ -157,17 +160,16 @@ def _with_test_rows(
         found = replace(found, sets=marks.outcomes_by_size(usual.sizes, losses, usual.measure))
     if predictor.calibration.weighting.entries == "place" and context is not None:
         places = predictor.calibration.weigher.places(context)
-        found = replace(found, misses=marks.misses_by_place(places, losses))
+        if places.shape[1] == 2:
+            found = replace(found, misses=marks.losses_by_place(places, losses))
     return found, samples.labelled_sample(test, rows, losses, predictor, outputs, y)
 
 
-def _examined(found: Findings, predictor: Predictor, given: Given, test: Sample | None) -> Findings:
+def _examined(
+    found: Findings, predictor: Predictor, known: Sample, test: Sample | None
+) -> Findings:
     """With all that the rows themselves show."""
-    posterior, breakdown = found.focus.posteriors.mean_rule, found.focus.breakdown
-    promise = Promise(posterior.quantity, found.levels, posterior.bound)
-    known, test = given.with_features(
-        samples.calibration_sample(predictor, posterior, promise), test
-    )
+    breakdown, promise = found.focus.breakdown, found.promise
     reused = found.held_out is not None and found.held_out.reused
     checks = [
         held_out_results(found.held_out, found.quantity, found.scale),

@@ -53,6 +53,9 @@ def checked(
         laws = [_over_places(focus, prefix, rows, worth, loss_bound) for prefix in PREFIXES]
     else:
         breakdown, laws, failing = _in_groups(breakdown, groups, outcomes[0], counted, loss_bound)
+        if "n_eff" in breakdown.table:  # groups that share units share their luck too
+            shared = np.sqrt(max((breakdown.table["n_eff"] - 1).sum() / worth, 1))
+            laws = [law._replace(stds=law.stds * shared) for law in laws]
     effects = [counted.effect(values) for values in outcomes]
     laws = [law._replace(effects=effect) for law, effect in zip(laws, effects, strict=True)]
     results = [
@@ -105,6 +108,10 @@ def _in_groups(
         failing = failing_groups(np.ceil(counts - totals / loss_bound), spared)
     means = np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
     table = breakdown.table.assign(n_test=counts[:-1], realized=means[:-1])
+    # Infinite thresholds stay first. Then come the groups that fail, and bad results settle ties.
+    safety = table[["realized", "bound"]].to_numpy().T * (1 if loss_bound is None else -1)
+    holds = ~np.isin(np.arange(len(table)), failing)
+    table = table.iloc[np.lexsort((*safety, holds, table["threshold"] < np.inf))]
     return replace(breakdown, table=table), laws, [labels[code] for code in failing]
 
 

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bqcp.calibration.kept import sample_of
-from bqcp.inputs.arrays import Bools, Floats
+from bqcp.inputs.arrays import Bools, Floats, Ints
 from bqcp.reporting.checks.samples import Sample
 from bqcp.reporting.findings.places import coarse
 
 MOST_DOTS = 800
-MOST_PLACES = 2000
+CELLS_ACROSS = 20
+GRID = (CELLS_ACROSS + 1,) * 2
+SKEWED = 10
+"""Axes are logarithmic if high predictions are this many times the median."""
 BINS = 20
 EDGE = 0.005
 """This share of the values on each side is drawn at the picture's edge."""
@@ -22,8 +25,18 @@ EDGE = 0.005
 class Dots:
     points: Floats
     missed: Bools
-    band: Floats | None = None
+    band: Floats | None
     """(3, steps): predictions, and the median lower and upper end of their intervals."""
+    in_logs: bool
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The squares of a map that hold test rows, and their mean loss as a share of its bound."""
+
+    centres: Floats
+    rows: Ints
+    losses: Floats
 
 
 @dataclass(frozen=True)
@@ -55,15 +68,26 @@ def outcomes_by_prediction(sample: Sample, band: Floats | None) -> Dots | None:
     kept, some = sample.kept, sample_of(len(sample), MOST_DOTS)
     if kept.predicted is None or kept.likeliest is not None or not np.ptp(kept.predicted):
         return None
+    low, middle, high = np.quantile(kept.predicted, [EDGE, 0.5, 1 - EDGE])
+    in_logs = low > 0 and high > SKEWED * middle
     if kept.observed is None or sample.losses is None:
-        return None if band is None else Dots(np.empty((0, 2)), np.empty(0, bool), band)
-    axes = [coarse(_clipped(one)[some, None]) for one in (kept.predicted, kept.observed)]
-    return Dots(np.hstack(axes), sample.losses[some] > 0, band)
+        return None if band is None else Dots(np.empty((0, 2)), np.empty(0, bool), band, in_logs)
+    values = np.column_stack([_clipped(one)[some] for one in (kept.predicted, kept.observed)])
+    if in_logs := in_logs and values.min() > 0:
+        points = np.exp(coarse(np.log(values)))
+    else:
+        points = np.hstack([coarse(one) for one in np.hsplit(values, 2)])
+    return Dots(points, sample.losses[some] > 0, band, bool(in_logs))
 
 
-def misses_by_place(places: Floats, losses: Floats) -> Dots:
-    some = sample_of(len(places), MOST_PLACES)
-    return Dots(coarse(places[some]), losses[some] > 0)
+def losses_by_place(places: Floats, losses: Floats) -> Cells:
+    side = np.ptp(places, axis=0).max() / CELLS_ACROSS or 1.0
+    corner = places.min(axis=0)
+    cells = np.ravel_multi_index(((places - corner) / side).astype(np.intp).T, GRID)
+    rows, totals = np.bincount(cells), np.bincount(cells, losses)
+    held = np.flatnonzero(rows)
+    centres = corner + side * (np.transpose(np.unravel_index(held, GRID)) + 0.5)
+    return Cells(centres, rows[held], totals[held] / rows[held])
 
 
 def _stacks(measure: str, values: NDArray[Any], losses: Floats, edges: Floats) -> Stacks:

@@ -6,13 +6,13 @@ from typing import Literal
 
 from bqcp.evaluation.rules import Both, Levels, Rule
 from bqcp.posterior.distributions.coverage import Kind
-from bqcp.reporting.checks.check import Check, Verdict, failures, verdict_of
+from bqcp.reporting.checks.check import Check, Promise, Verdict, failures, verdict_of
 from bqcp.reporting.checks.parts import Parts
 from bqcp.reporting.findings.about import About
 from bqcp.reporting.findings.dependence import Dependence
 from bqcp.reporting.findings.focus import Focus
 from bqcp.reporting.findings.held_out import HeldOut
-from bqcp.reporting.findings.marks import Dots, Stacks
+from bqcp.reporting.findings.marks import Cells, Dots, Stacks
 from bqcp.reporting.findings.plan import Plan
 from bqcp.reporting.findings.predictions import Predictions
 from bqcp.reporting.findings.sensitivity import Sensitivity
@@ -43,8 +43,8 @@ class Findings:
     outcomes: Dots | None = None
     """Each outcome against its prediction."""
     sets: Stacks | None = None
-    misses: Dots | None = None
-    """Where the test rows lie on a map."""
+    misses: Cells | None = None
+    """The test rows' results on a map."""
     held_out: HeldOut | None = None
     predictions: Both[Predictions] | None = None
     notices: tuple[str, ...] = ()
@@ -58,6 +58,11 @@ class Findings:
     def reasons(self) -> list[str]:
         """For the verdict, the gravest first."""
         return [check.detail for check in failures(self.checks)]
+
+    @property
+    def promise(self) -> Promise:
+        posterior = self.focus.posteriors.mean_rule
+        return Promise(posterior.quantity, self.levels, posterior.bound)
 
     @property
     def weighted(self) -> bool:

@@ -41,12 +41,16 @@ def _all_at_once(found: Findings, breakdown: Breakdown) -> list[Block]:
     text = (
         f"In all {counted(breakdown.total, unit)} at once, {found.quantity} is {side} "
         f"{scale.safely(at_once.bound)} with probability {confidence}. The confidence rule speaks "
-        f"of one {unit} at a time: it meets the target in all of them with probability "
-        f"{numbers.probability(at_once.probability_of_target)} or more."
+        f"of one {unit} at a time: "
     )
+    if at_once.probability_of_target < 0.01:
+        text += "it may well miss the target in some."
+    else:
+        chance = numbers.probability(at_once.probability_of_target)
+        text += f"it meets the target in all of them with probability {chance} or more."
     if at_once.probability_of_target < found.levels.confidence:
         needed = numbers.needed_confidence(at_once.confidence_needed)
-        text += f" To make that {confidence}, use confidence={needed}."
+        text += f" To meet it in all with probability {confidence}, use confidence={needed}."
     if (breakdown.table["confident_threshold"] == math.inf).any():
         text += " An infinite threshold counts as meeting it."
     return [text]
@@ -81,7 +85,9 @@ def _table(found: Findings, breakdown: Breakdown, shown: Any) -> Table:
     if "n" in shown:
         columns["Rows"] = [f"{one:,}" for one in shown["n"]]
     if "n_eff" in shown:
-        columns["Effective rows"] = [numbers.amount(one, 3) for one in shown["n_eff"]]
+        columns["Effective rows"] = [
+            numbers.amount(one - ("n" in shown), 3) for one in shown["n_eff"]
+        ]
     laws = {"Mean": "mean", "At most" if scale.is_risk else "At least": "bound"}
     if "mean_with_ties" in shown and (shown["mean_with_ties"] > shown["mean"]).any():
         laws["With ties"] = "mean_with_ties"

@@ -3,23 +3,23 @@
 from bqcp.inputs.text import label
 from bqcp.reporting.checks.parts import Part, Parts
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.numbers import Scale, counted, level
+from bqcp.reporting.numbers import counted, level
 from bqcp.reporting.sections.blocks import Bars, Block, Section, Table
 
 HEADERS = {"classes": "Class", "sizes of prediction": "Prediction", "slices": "Weakest slices"}
 
 
 def parts_section(found: Findings, most_rows: int) -> Section | None:
-    if not found.parts:
+    if not (tables := [parts for parts in found.parts if parts.entries]):
         return None
     blocks: list[Block] = [
         "The statement is about an average, and some rows may fare much worse. These figures are "
-        f"for the posterior-mean rule, on {found.parts[0].rows}."
+        f"for the posterior-mean rule, on {tables[0].rows}."
     ]
-    for parts in found.parts:
+    for parts in tables:
         shown = parts.entries[:most_rows]
         if parts.way == "slices":
-            rows = f" of {parts.rows}" * (parts.rows != found.parts[0].rows)
+            rows = f" of {parts.rows}" * (parts.rows != tables[0].rows)
             blocks.append(
                 f"Each slice was found on one half{rows} and measured on the other, and their "
                 "intervals hold together."
@@ -33,7 +33,7 @@ def parts_section(found: Findings, most_rows: int) -> Section | None:
 
 
 def _table(found: Findings, parts: Parts, shown: list[Part]) -> Table:
-    scale = Scale.of(found.quantity == "risk", found.levels.alpha, 0)
+    scale = found.promise.scale
     interval = f"{level(found.levels.confidence)} interval"
     rows = [
         [
