@@ -111,7 +111,7 @@ def groups(rng: Rng) -> Any:
 
 def tilted(rng: Rng, shift: float = 1.0) -> Any:
     """A normal covariate moves by `shift`, and the weights are right."""
-    x, new = rng.normal([[0], [shift]], size=(2, ROWS // 2))
+    x, new = rng.normal(np.array([[0], [shift]]), size=(2, ROWS // 2))
     y, labelled = rng.normal([x, new]), rng.random() < 0.5
     weighting = bqcp.DensityRatio(lambda at: np.exp(shift * at))
     regressor = bqcp.ConformalRegressor(weighting=weighting).calibrate(x, y[0])

@@ -194,17 +194,23 @@ def test_report_is_the_librarys(run, tables):
     cal, new = tables
     predictor = ConformalRegressor().calibrate(cal["yhat"], cal["y"])
     expected = predictor.report(new["yhat"], new["y"], 0.2, 0.9, margin=0.03)
-    levels = "--alpha 0.2 --confidence 0.9 --margin 0.03"
+    expected = expected.titled(
+        "Q3", model="the predictions in yhat", sources=["cal.csv", "new.csv"]
+    )
+    levels = "--alpha 0.2 --confidence 0.9 --margin 0.03 --title Q3"
     printed = run(f"report cal.csv {POINTS} --test new.csv {levels} -o r.json -o r.html").stdout
     assert printed == f"{expected}\n"
     assert json.loads(Path("r.json").read_text()) == json.loads(expected.to_json())
     assert Path("r.html").read_text().lower().startswith("<!doctype html")
 
     run(f"calibrate cal.csv {POINTS}")
-    assert run("report cal.bqcp").stdout == f"{predictor.report()}\n"
+    assert run("report cal.bqcp --model-name v7").stdout == (
+        f"{predictor.report().titled(model='v7', sources='cal.bqcp')}\n"
+    )
     new.drop(columns="y").to_csv("new.csv", index=False)
-    unlabelled = run("report cal.bqcp --test new.csv")
-    assert unlabelled.stdout == f"{predictor.report(new['yhat'])}\n"
+    unlabelled = run("report cal.bqcp --test new.csv --model-name v7")
+    expected = predictor.report(new["yhat"]).titled(model="v7", sources=["cal.bqcp", "new.csv"])
+    assert unlabelled.stdout == f"{expected}\n"
     assert "cannot check its coverage" in unlabelled.stderr
 
 

@@ -12,6 +12,7 @@ from bqcp.inputs.text import label
 LOW_LEVELS = np.array([0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4])
 LEVELS = np.concatenate([LOW_LEVELS, [0.5], 1 - LOW_LEVELS[::-1]])
 """The quantiles near which a numeric column is cut."""
+SLACK = np.minimum(np.minimum(LEVELS, 1 - LEVELS) / 5, 0.05)
 MOST_CODES = 24
 """A column with no more distinct numbers than this may hold the codes of categories."""
 MOST_LABELS = 60
@@ -67,12 +68,11 @@ class Conditions:
         return " and ".join(self.texts[column][which] for column, which in sorted(conditions))
 
 
-def round_cuts(values: Floats, levels: Floats) -> Floats:
-    """The roundest numbers near these quantiles of `values` that have a value below them."""
-    ordered, gaps = np.sort(values[np.isfinite(values)]), np.diff(levels, prepend=0, append=1)
+def round_cuts(values: Floats, levels: Floats, slack: Floats | float) -> Floats:
+    """The roundest numbers that part `values`, within `slack` of these quantiles' `levels`."""
+    ordered = np.sort(values[np.isfinite(values)])
     if not len(ordered):
         return np.empty(0)
-    slack = np.minimum(np.minimum(gaps[1:], gaps[:-1]) / 3, 0.02)
     low, high = (ordered[(len(ordered) * (levels + one)).astype(int)] for one in (-slack, slack))
     below = np.searchsorted(ordered, high) - 1
     low, high = np.minimum(low, ordered[below])[below >= 0], high[below >= 0]
@@ -109,7 +109,7 @@ def _numbers(name: str, values: Floats) -> Binned:
     if len(distinct) <= MOST_CODES + 1:
         distinct = np.unique(values[~np.isnan(values)])
     few = len(distinct) <= MOST_CODES and all(float(f"{one:.6g}") == one for one in distinct)
-    cuts = distinct[1:] if few else round_cuts(values, LEVELS)
+    cuts = distinct[1:] if few else round_cuts(values, LEVELS, SLACK)
     bins, conditions = np.arange(len(cuts) + 1), {}
     if few and len(cuts):
         conditions = {f"{name} is {number(one)}": bins == at for at, one in enumerate(distinct)}

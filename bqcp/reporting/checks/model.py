@@ -28,7 +28,7 @@ def better_than_chance(sample: Sample) -> Check:
     errors = products.sum() / spread / np.sqrt(effect) if spread > 1e-9 else 0.0
     if errors > BEYOND_CHANCE:
         return Check.passed(name, "its predictions are better than chance")
-    if errors + RULED_OUT > USEFUL * np.sqrt(informative / effect):
+    if max(errors, 0) + RULED_OUT > USEFUL * np.sqrt(informative / effect):
         return Check.not_run(name, "there are too few rows to tell it from chance")
     return Check.failed(
         name,

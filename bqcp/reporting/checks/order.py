@@ -68,5 +68,5 @@ def trend(sample: Sample, promise: Promise) -> Check:
         f"Errors {'grow' if after > before else 'shrink'} down the calibration table: "
         f"{promise.quantity.name} is {promise.text(early_loss)} in its first "
         f"{share(1 - late[cut].mean())} and {promise.text(late_loss)} in the rest",
-        "if that order is time, calibrate on the latest rows or weight them with Decay",
+        "if that order is time, calibrate on the latest rows, or give them more weight with Decay",
     )

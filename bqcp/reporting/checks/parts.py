@@ -18,6 +18,7 @@ Way = Literal["classes", "sizes of prediction", "slices"]
 
 SIZE_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 """The quantiles that part the ranges of predictions. Errors often differ most at the extremes."""
+SIZE_SLACK = 0.015
 MOST_EXCESS = 0.1
 """A part is badly served if its loss is twice the usual one, or this much above it."""
 WORDS: dict[Way, tuple[str, str, str]] = {
@@ -76,7 +77,9 @@ def by_size(samples: list[Sample], rows: str, promise: Promise) -> Parts | None:
         for one in samples
         if one.kept.predicted is not None and one.losses is not None and one.kept.likeliest is None
     ]
-    if not known or not len(cuts := round_cuts(np.hstack([one[1] for one in known]), SIZE_LEVELS)):
+    if not known or not len(
+        cuts := round_cuts(np.hstack([one[1] for one in known]), SIZE_LEVELS, SIZE_SLACK)
+    ):
         return None
     tallies = [
         one.rows.tally(losses, np.searchsorted(cuts, predicted, side="right"), len(cuts) + 1)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bqcp.calibration.calibration import Calibration
 from bqcp.calibration.kept import KeptRows, rows_to_keep, sample_of
 from bqcp.calibration.question import Question
+from bqcp.evaluation.shares import design_effects
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.columns import take_rows
 from bqcp.inputs.errors import collected_warnings
@@ -106,7 +107,10 @@ def rows_of_test(
     """Unless their `units` are given, test rows are at least as dependent as calibration rows."""
     if units is not None:
         return Rows(np.ones(total), as_units(units, np.zeros(total) if losses is None else losses))
-    found = None if losses is None or sorted_by(kept) else as_units(None, losses)
+    found = None
+    if losses is not None and not sorted_by(kept):
+        bunched = design_effects(losses == 0, np.zeros(total, np.intp), None)[0] > 1
+        found = as_units(None, losses) if bunched else None
     return Rows(np.ones(total), found, calibration_effect)
 
 
@@ -114,7 +118,8 @@ def row_weights(calibration: Calibration) -> Floats:
     """The weights that all test rows give to the calibration rows; otherwise 1 for each."""
     if calibration.weighting.entries != "weight":
         return np.ones(len(calibration))
-    return calibration.weigher.weights(None, False).dense(len(calibration))[0].reshape(-1)
+    weigher = calibration.weigher
+    return weigher.weights(weigher.typical(None), False).dense(len(calibration))[0].reshape(-1)
 
 
 def sorted_by(kept: KeptRows, scores: Floats | None = None) -> str | None:
@@ -134,7 +139,7 @@ def _thresholds(predictor: Predictor, focus: BasePosterior, alphas: Floats, rows
     """(rows, alphas): what the mean rule gives each of these calibration rows."""
     calibration = predictor.calibration
     weighting, context = calibration.weighting, calibration.context
-    if context is None or weighting.entries == "weight":
+    if context is None or (weighting.entries == "weight" and not weighting.by_label):
         return np.broadcast_to(focus.threshold_at(focus.rank(alphas)), (len(rows), len(alphas)))
     with collected_warnings():  # the statement has given its own
         if weighting.by_label:

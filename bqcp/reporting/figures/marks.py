@@ -29,7 +29,8 @@ def draw_outcomes(ax: Axes, dots: Dots) -> None:
         shown = np.concatenate([dots.points[:, 1], predictions, ends[drawable]])
         # Any other end runs to the picture's edge.
         fill: dict[str, Any] = {"color": style.BLUE, "label": "interval", "zorder": 0}
-        ax.fill_between(predictions, *ends.clip(shown.min(), shown.max()), **fill, **style.BAND)
+        lower, upper = ends.clip(shown.min(), shown.max())
+        ax.fill_between(predictions, lower, upper, **fill, **style.BAND)
     if dots.in_logs:
         ax.loglog()
         for axis in (ax.xaxis, ax.yaxis):

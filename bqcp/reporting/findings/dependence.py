@@ -17,7 +17,7 @@ class Dependence:
     independent_rows: float
 
     def across_groups(self, effect: float) -> Self:
-        """A unit may have one row in each group, so that only the whole table shows its `effect`."""
+        """A unit may have one row in each group, so only the whole table shows its `effect`."""
         rows = self.independent_rows * self.design_effect
         effect = max(effect, self.design_effect)
         return replace(self, design_effect=effect, independent_rows=rows / effect)

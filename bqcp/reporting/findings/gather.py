@@ -100,7 +100,7 @@ def _statement(
         margin = as_fraction(margin, "margin", usual.bound if is_risk else 1 - levels.alpha)
     promise, sensitivity = Promise(usual.quantity, levels, usual.bound), None
     checks = [support.enough_rows(rules.mean_rule.threshold, promise)]
-    if not usual.weighted.equal:
+    if usual.weighted.tails.weighted:
         checks.append(support.spread_of_weights(usual, focus.n, promise))
         if rules.confidence_rule.threshold < np.inf:
             sensitivity = sensitivity_of(confident, levels)
@@ -177,6 +177,7 @@ def _examined(
         *examination.of_assumptions(predictor.calibration, known, test, reused, promise),
     ]
     has_own_classes = breakdown is not None and breakdown.unit == "class"
+    has_own_classes &= found.kind != "approximate"  # as it is if some are pooled
     more, parts = examination.of_parts(known, test, checks, has_own_classes, promise)
     about = About(
         model=audit.model_name(predictor.model),
