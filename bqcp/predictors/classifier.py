@@ -17,7 +17,7 @@ from bqcp.predictors.models import predictions_of
 from bqcp.scores.checks import sample_rows
 from bqcp.scores.classes import class_codes, in_class_order, infer_classes, warn_if_misordered
 from bqcp.scores.classification import Score, as_score
-from bqcp.scores.probabilities import from_log_odds, probability_blocks, softmax
+from bqcp.scores.probabilities import from_log_odds, likeliest, probability_blocks, softmax
 from bqcp.scores.sets import every_score, label_scores, sets_at
 
 
@@ -106,11 +106,9 @@ class ConformalClassifier(Predictor):
         self.classes_ = infer_classes(self.classes, self.model, raw, y)
         self.columns_, table = column_names(raw), self._table(raw)
         codes = self._codes(table, y)
-        some = sample_rows(len(table), 5000)
+        some = sample_rows(len(table), min(5000, max(500, 2**20 // table.shape[1])))
         if not hasattr(self.model, "classes_"):  # which would leave no doubt about the order
-            warn_if_misordered(
-                table[some].argmax(axis=1), codes[some], self.classes_, "probabilities"
-            )
+            warn_if_misordered(likeliest(table, some), codes[some], self.classes_, "probabilities")
         self._seed_shares(table, codes)
         return table
 

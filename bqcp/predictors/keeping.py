@@ -10,6 +10,7 @@ from bqcp.calibration.kept import KeptRows, rows_to_keep
 from bqcp.inputs.arrays import as_vector
 from bqcp.inputs.columns import take_rows
 from bqcp.inputs.frames import as_frame
+from bqcp.scores.probabilities import likeliest
 
 if TYPE_CHECKING:
     from bqcp.predictors.calibrated import Calibrated
@@ -25,9 +26,8 @@ def kept_rows(predictor: "Calibrated", X: Any, outputs: NDArray[Any], y: Any) ->
     rows = rows_to_keep(len(outputs), max(features, 1 if table is None else table.shape[1]))
     kept: dict[str, Any] = {"features": take_rows(X, rows) if features else None}
     if table is not None:
-        some = table if len(rows) == len(table) else table[rows]
-        kept["likeliest"] = some.argmax(axis=1)
-        kept["predicted"] = some[np.arange(len(rows)), kept["likeliest"]].astype(np.float64)
+        kept["likeliest"] = likeliest(table, rows)
+        kept["predicted"] = table[rows, kept["likeliest"]].astype(np.float64)
         if y is not None:
             codes, kept["classes"] = predictor.label_codes(y)
             kept["observed"] = codes[rows]

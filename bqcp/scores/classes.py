@@ -68,6 +68,8 @@ def in_class_order(probabilities: Any, classes: NDArray[Any], model: Any) -> NDA
 
 def class_codes(y: Any, classes: NDArray[Any]) -> Ints:
     """The column of each row's label."""
+    if isinstance(y, np.ndarray) and _are_positions(y, classes):
+        return np.asarray(y, dtype=np.intp)
     names = classes.tolist() if classes.dtype.kind not in "mM" else list(classes)
     codes = encode(y, {label: code for code, label in enumerate(names)}, "y")
     if codes.min() < 0:
@@ -127,6 +129,15 @@ def warn_if_misordered(predicted: Ints, true: Ints, classes: NDArray[Any], field
                 settings=NAME_THEM,
             )
         )
+
+
+def _are_positions(y: NDArray[Any], classes: NDArray[Any]) -> bool:
+    """Whether the classes are 0 to K - 1 and y is a plain vector of them, which needs no lookup."""
+    is_plain = y.ndim == 1 and len(y) > 0 and not np.ma.is_masked(y)
+    if not (is_plain and y.dtype.kind in "iu" and classes.dtype.kind in "iu"):
+        return False
+    in_range = bool(y.min() >= 0 and y.max() < len(classes))
+    return in_range and np.array_equal(classes, np.arange(len(classes)))
 
 
 def _named_by(columns: list[Any], seen: list[Any]) -> list[Any] | None:
