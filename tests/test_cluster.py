@@ -1,4 +1,4 @@
-"""Maps and simulations on a real local Dask cluster, through joblib's backend."""
+"""Folds, maps and simulations on a real local Dask cluster, through joblib's backend."""
 
 import os
 import signal
@@ -8,6 +8,7 @@ import pytest
 from distributed import Client, WorkerPlugin
 from joblib import parallel_config
 from scipy import stats
+from sklearn.linear_model import Ridge
 
 import bqcp
 
@@ -22,7 +23,13 @@ def study():
     )
     methods = {"map": reg, "own": lambda trial: bqcp.ConformalRegressor()}
     resplits = bqcp.Resplits(0 * y, y, places, n=200, n_test=100)
+
+    def folds():
+        cross = bqcp.CrossConformalRegressor(Ridge(), cv=12)
+        return cross.fit(places[:300], y[:300]).predict_interval(new[:100])
+
     return {
+        "folds": folds,
         "map": lambda: reg.predict_interval(new[:, 0], 0.2, 0.9, new),
         "trials": lambda: bqcp.simulate_coverage(stats.norm(), 4000, trials=3000, rng=0).draws,
         "compare": lambda: bqcp.compare(methods, resplits, trials=12, rng=0).trials["size"],
@@ -50,7 +57,7 @@ def client():
         yield one
 
 
-@pytest.mark.parametrize("name", ["map", "trials", "compare"])
+@pytest.mark.parametrize("name", ["folds", "map", "trials", "compare"])
 def test_results_are_identical_also_when_a_worker_is_killed(client, name, tmp_path):
     work = study()[name]
     expected, marker = work(), tmp_path / "killed"

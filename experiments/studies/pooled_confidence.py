@@ -3,12 +3,13 @@
 Each trial draws n rows with three uniform features, a curved mean and normal noise that grows with
 one feature, and fits `CrossConformalRegressor` with five folds. It asks for 90% coverage with
 confidence 0.9, so at most 10% of trials should cover less. True coverage is the noise's exact
-probability, averaged over 1,000 new x. Least squares is stable, a fully grown tree is not, and five
-neighbours lie between. "Mean coverage" is that of the mean rule.
+probability, averaged over 1,024 Sobol points. Least squares is stable, a fully grown tree is not,
+and five neighbours lie between. "Mean coverage" is that of the mean rule.
 """
 
 import numpy as np
 from scipy import special
+from scipy.stats import qmc
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
@@ -33,7 +34,7 @@ def truth(X: Array) -> tuple[Array, Array]:
 
 
 def trial(rng: Rng, score: str, model: str, n: int) -> Rows:
-    X, new = rng.random((n, 3)), rng.random((1000, 3))
+    X, new = rng.random((n, 3)), qmc.Sobol(3, rng=rng).random(1024)
     reg = bqcp.CrossConformalRegressor(MODELS[model], conformity_score=score)
     reg.fit(X, rng.normal(*truth(X)))
     (mean, spread), outputs = truth(new), reg.outputs(new)
