@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, Ints, row_blocks
 from bqcp.posterior.dependence.design import Design
-from bqcp.posterior.dependence.sums import Sums, ratio, sums_of_tails
+from bqcp.posterior.dependence.sums import Sums, packed, ratio, stable_order, sums_of_tails
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.masses.dirichlet import guarded_levels
 from bqcp.posterior.masses.order import SortedScores
@@ -19,6 +19,8 @@ from bqcp.posterior.masses.tails import Tails
 
 USUAL_ALPHA = 0.1
 """The alpha of `n_eff`, which is asked without one."""
+NEGLIGIBLE = 0.01
+"""The lightest rows are left out of a design effect, up to this share of the weight."""
 FEWEST_IN_TAIL = 4
 """Where a smaller tail's rows fall is mere chance, so it is not inspected."""
 
@@ -61,9 +63,17 @@ class ScoreSample:
         return self.ascending.at(entries[:, None], np.maximum(ranks, 1))
 
     def sums(self, entries: Ints, rows: Ints | None, cuts: NDArray[Any], units: Units) -> Sums:
-        weights = self.tails.dense(entries) if self.tails.weighted else None
         scores = self._of(entries, rows)
-        return sums_of_tails(units.codes, units.count, scores, cuts, weights)
+        if not self.tails.weighted:
+            return sums_of_tails(units.codes, units.count, scores, cuts, None)
+        weights = self.tails.dense(entries)
+        kept = weights > self.tails.total[entries, None] * (NEGLIGIBLE / self.scores.shape[-1])
+        if units.period > 1 or scores.ndim > 1 or 2 * np.count_nonzero(kept) > kept.size:
+            return sums_of_tails(units.codes, units.count, scores, cuts, weights * kept)
+        # A kernel gives weight to few of a tile's rows.
+        columns, filled, codes = packed(units.codes, kept)
+        weights = np.take_along_axis(weights, columns, axis=1) * filled
+        return sums_of_tails(codes, int(codes[:, -1].max()) + 1, scores[columns], cuts, weights)
 
     def in_gap_order(self, entries: Ints, rows: Ints | None, codes: Ints) -> Ints:
         if self.tails.weighted:  # weights come in the order of their scores, and so do the rows
@@ -173,7 +183,7 @@ class _Whole:
         """Entries that can be summed together, with their rows of the table and their units."""
         tables, members = self.design.tables, self.members
         if self.groups is not None:
-            order, ends = np.argsort(self.groups, kind="stable"), np.cumsum(self.sample.tails.sizes)
+            order, ends = stable_order(self.groups), np.cumsum(self.sample.tails.sizes)
             for group, rows in enumerate(np.split(order, ends[:-1])):
                 if len(rows) > 1:
                     yield np.array([group]), rows, tables[0].take(rows)
@@ -183,7 +193,7 @@ class _Whole:
             sharing[units].append(entry)
         for units, together in sharing.items():
             own = units if members is None or members.ndim == 2 else units.take(members)
-            for block in row_blocks(len(together), own.codes.shape[-1]):
+            for block in row_blocks(len(together), own.codes.shape[-1], 2**18):
                 entries = np.asarray(together[block])
                 if members is not None and members.ndim == 2:
                     yield entries, members[entries], units.take(members[entries])

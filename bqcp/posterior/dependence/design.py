@@ -56,7 +56,7 @@ class StatedUnits(Stored):
         if self.basis == "units":
             return [Units(codes, count)] * len(values)
         periods = [period_of(one, self.codes) for one in values]
-        each = {one: Series(codes, count, None, one, least=self.least) for one in set(periods)}
+        each = {one: Series(codes, count, one, least=self.least) for one in set(periods)}
         return [each[period] for period in periods]
 
 

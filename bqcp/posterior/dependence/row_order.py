@@ -8,7 +8,7 @@ from scipy import special
 
 from bqcp.inputs.arrays import Bools, Floats, Ints
 from bqcp.posterior.dependence.serial import FEWEST_DETECTED_ROWS, Series
-from bqcp.posterior.dependence.sums import dense_ranks, ratio, sum_by
+from bqcp.posterior.dependence.sums import dense_ranks, ratio, stable_order, sum_by
 
 WINDOW = 2**14
 """Short lags are tested on this many rows. Longer tables are also tested in sums of blocks."""
@@ -43,7 +43,7 @@ def detect(values: Floats, groups: Ints | None = None, signs: Bools | None = Non
     if groups is None:
         return Series(np.arange(len(values)), len(values), period=period, detected=True)
     # The period was counted within groups, so each group's rows become consecutive steps.
-    steps = np.argsort(np.argsort(groups, kind="stable"))
+    steps = np.argsort(stable_order(groups))
     return Series(steps, len(values), period=period, detected=True)
 
 
@@ -59,8 +59,7 @@ def period_of(values: Floats, steps: Ints | None) -> int:
 def _by_group(values: Floats, groups: Ints | None) -> tuple[Floats, Ints | None]:
     if groups is None:
         return values, None
-    # NumPy's stable sort is a radix sort on small integer types.
-    order = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
+    order = stable_order(groups)
     return values[order], groups[order]
 
 

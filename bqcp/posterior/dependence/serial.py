@@ -60,8 +60,6 @@ class Series(Units):
 
     times: Ints | None = None
     """If these rows are part of a longer series: each step's position in that."""
-    period: int = 1
-    """The number of steps after which values are alike again, or 1."""
     detected: bool = False
     """Whether the order was found by a test. A period may then be the length of a panel's series,
     laid end to end, so that rows at the same phase share a shock."""

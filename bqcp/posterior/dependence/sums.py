@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.arrays import Bools, Floats, Ints
 
 
 class Sums(NamedTuple):
@@ -87,6 +87,25 @@ def sums_of_tails(
     for layer in range(1, layers):
         sums[:, layer] -= share[:, layer - 1, None] * sums[:, 0]
     return Sums(sums[:, 1:], share * (1 - share), independent, sums[:, 0], squares[:, 0])
+
+
+def packed(codes: Ints, kept: Bools) -> tuple[Ints, Bools, Ints]:
+    """For each row of `kept` (m, n): its columns, which of those are no padding, and their codes.
+
+    Each row's codes count from 0 and keep their order, so sums over a few columns stay small.
+    """
+    order, counts = stable_order(codes), np.count_nonzero(kept, axis=1)
+    filled = np.arange(max(counts.max(), 1)) < counts[:, None]
+    columns = np.full(filled.shape, order[0])
+    columns[filled] = np.broadcast_to(order, kept.shape)[kept.take(order, axis=1)]
+    rising, own = codes[columns], np.zeros(filled.shape, np.intp)
+    np.cumsum(rising[:, 1:] > rising[:, :-1], axis=1, out=own[:, 1:])
+    return columns, filled, own
+
+
+def stable_order(codes: Ints) -> Ints:
+    """NumPy's stable sort is a radix sort on small integer types."""
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
 
 
 def sum_by(codes: Ints, count: int, values: Floats) -> Floats:

@@ -30,6 +30,8 @@ class Units:
 
     codes: Ints
     count: int
+    period: int = 1
+    """For a series: the number of steps after which values are alike again, or 1."""
 
     @property
     def basis(self) -> Basis:
