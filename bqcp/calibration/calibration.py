@@ -174,7 +174,7 @@ class Calibration:
         They have no units of their own. If the old rows had, the new ones count as a series whose
         design effect is at least that of the old units.
         """
-        stated = replace(self.stated, codes=None, signs=None)
+        stated = replace(self.stated, codes=None, errors=None)
         if stated.basis == "units":
             stated = StatedUnits("series", least=self.design_effect(0.1 * self.evidence.bound))
         parts: dict[str, Any] = {"steps": None, "kept": None, "stated": stated}

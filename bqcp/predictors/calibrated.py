@@ -21,7 +21,7 @@ from bqcp.posterior.levels import as_alphas, as_confidence
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.estimator import Estimator
 from bqcp.predictors.keeping import kept_rows
-from bqcp.predictors.row_order import error_signs, simply_sorted
+from bqcp.predictors.row_order import first_errors, simply_sorted
 from bqcp.scores.classes import by_class
 from bqcp.storage.objects import Stored
 from bqcp.weighting.base import Context
@@ -132,9 +132,9 @@ class Calibrated(Estimator, Stored, ABC):
         read, classes = weighting.read(context, X), tuple[Any, ...]()
         if weighting.by_label:
             read, classes = fresh.label_codes(y)
-        stated = as_stated(units, len(evidence))
-        if units is None:
-            stated = StatedUnits("row order", signs=error_signs(fresh, outputs, y))
+        stated = StatedUnits("row order") if units is None else as_stated(units, len(evidence))
+        if stated.basis in ("row order", "series"):
+            stated = replace(stated, errors=first_errors(fresh, outputs, y))
         fresh.calibration = Calibration(
             evidence,
             weighting,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Bools, Floats, Ints, as_vector
+from bqcp.inputs.arrays import Floats, Ints, as_vector
 from bqcp.inputs.columns import take_rows
 from bqcp.posterior.dependence.row_order import WINDOW
 from bqcp.posterior.dependence.sorting import column_is_sorted, is_grouped
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from bqcp.predictors.calibrated import Calibrated
 
 
-def error_signs(predictor: "Calibrated", outputs: NDArray[Any], y: Any) -> Bools | None:
-    """Whether y is above its prediction in the first rows, where both are one number."""
+def first_errors(predictor: "Calibrated", outputs: NDArray[Any], y: Any) -> Floats | None:
+    """y less its prediction in the first rows, where both are one number."""
     points = predictor.point_predictions(outputs[:WINDOW])
     if points is None or points.ndim > 1:
         return None
-    return _outcomes(y, slice(len(points))) > points
+    return _outcomes(y, slice(len(points))) - points
 
 
 def simply_sorted(

@@ -1,11 +1,17 @@
-"""The three laws when residuals are spatially correlated.
+"""The three laws, and `units=`, when residuals are spatially correlated.
 
 Residuals are a Gaussian field on a 100 x 100 torus, with 80% of its variance correlated over the
 range shown. Each of 2,000 trials draws a field and 500 calibration sites, and asks a Gaussian
 kernel of bandwidth 0.15 at the centre for alpha 0.1 and confidence 0.9. It fails if coverage,
 averaged over the kernel's neighbourhood, is below 90%. The sites are scattered at random or lie in
 25 tight clusters; the test is on the same field or, as for next year's data, on a fresh one.
+
+"Units" is the guarded law with each cluster as a unit. For a fresh field, the sites are spread over
+50 earlier periods, each with its own field, and the period is the unit. Coverage is then taken over
+all new periods, since no threshold can promise what one field will do.
 """
+
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -16,7 +22,7 @@ from ..drawing import legend_below, panels, target
 from ..study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(LOU, "reconstructed")
-SIDE, N = 100, 500
+SIDE, N, PERIODS = 100, 500, 50
 MAP = bqcp.Grid.box([0, 0], [1, 1], SIDE**2).points
 KERNEL = np.exp(-((MAP - 0.5) ** 2).sum(axis=1) / (2 * 0.15**2))
 
@@ -47,7 +53,33 @@ def audit(rng: Rng, reach: float, trials: int) -> Rows:
         for law in ("kish", "guarded", "scaled"):
             thresholds = bqcp.Posterior(scores, KERNEL[sites], 1.0, law).threshold(0.1, 0.9)
             coverage = np.average(tested <= thresholds[:, None], axis=1, weights=KERNEL)
-            yield {"design": design, "range": reach, "law": law, "failure": coverage < 0.9}
+            yield outcome(design, reach, law, thresholds, coverage)
+        if design.startswith("clustered"):
+            thresholds = with_units(scores, sites, np.arange(N) // (N // 25))
+            coverage = np.average(tested <= thresholds[:, None], axis=1, weights=KERNEL)
+            yield outcome(design, reach, "units", thresholds, coverage)
+        elif design.endswith("fresh field"):
+            periods = np.arange(N) % PERIODS
+            # Each period is one of the fields above, moved around the torus.
+            chosen, moves = (
+                rng.integers(most, size=(trials, PERIODS)) for most in (trials, SIDE**2)
+            )
+            cells = np.add(np.divmod(sites, SIDE), np.divmod(moves[:, periods], SIDE))
+            moved = np.ravel_multi_index(tuple(cells), (SIDE, SIDE), "wrap")
+            thresholds = with_units(field[chosen[:, periods], moved], sites, periods)
+            coverage = np.searchsorted(np.sort(field, axis=None), thresholds) / field.size
+            yield outcome(design, reach, "units", thresholds, coverage)
+
+
+def with_units(scores: Array, sites: Array, units: Array) -> Array:
+    return np.asarray(
+        bqcp.Posterior(scores, KERNEL[sites], 1, "guarded", units).threshold(0.1, 0.9)
+    )
+
+
+def outcome(design: str, reach: float, law: str, thresholds: Array, coverage: Array) -> Any:
+    figures = {"failure": coverage < 0.9, "infinite": np.isinf(thresholds)}
+    return {"design": design, "range": reach, "law": law} | figures
 
 
 def compute(run: Run) -> Tables:
@@ -66,19 +98,30 @@ def draw(tables: Tables) -> Figures:
     for axes, (design, table) in zip(
         row, tables["cells"].groupby("design", sort=False), strict=True
     ):
-        for marker, (law, rows) in zip("osD", table.groupby("law", sort=False), strict=True):
+        for marker, (law, rows) in zip("osD^", table.groupby("law", sort=False), strict=False):
             axes.errorbar(rows.range, rows.failure, 2 * rows.failure_se, marker=marker, label=law)
         target(axes, 0.1)
         axes.set(title=design, xlabel="range of the correlation")
     row[0].set(ylabel="failure rate", ylim=(0, None))
-    legend_below(figure, row[0])
+    legend_below(figure, row[1])
     return {"summary": figure}
 
 
 def judge(tables: Tables) -> list[Finding]:
-    return [
+    cells = tables["cells"]
+    stated = [
         Finding(
-            f"All three laws fail at most 10% of the time, within 3 standard errors: {design}",
+            f"With `units=`, failures are at most 12%: {design}",
+            (rows.failure <= 0.12).all(),
+            f"The worst rate is {rows.failure.max():.1%}. From {rows.infinite.min():.0%} to "
+            f"{rows.infinite.max():.0%} of the thresholds are infinite, as happens where the "
+            "kernel holds only a few units",
+        )
+        for design, rows in cells[cells.law == "units"].groupby("design", sort=False)
+    ]
+    return stated + [
+        Finding(
+            f"Without `units=`, all laws fail at most 10%, within 3 standard errors: {design}",
             (rows.failure <= 0.1 + 3 * rows.failure_se).all(),
             "The worst rates are "
             + ", ".join(
@@ -86,5 +129,5 @@ def judge(tables: Tables) -> list[Finding]:
             ),
             "Each law counts the sites as independent draws from the population that is tested.",
         )
-        for design, rows in tables["cells"].groupby("design", sort=False)
+        for design, rows in cells[cells.law != "units"].groupby("design", sort=False)
     ]

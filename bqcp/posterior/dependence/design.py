@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bqcp.inputs.arrays import Bools, Floats, Ints, require_same_length
+from bqcp.inputs.arrays import Floats, Ints, require_same_length
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.labels import as_labels, factorize
 from bqcp.posterior.dependence.row_order import detect, period_of
@@ -26,8 +26,8 @@ class StatedUnits(Stored):
     """With "row order" nothing was stated, and the order is to be tested."""
     codes: Ints | None = None
     """Each row's unit or step in time, from 0. A series without them is in row order."""
-    signs: Bools | None = None
-    """For the test: whether the outcome was above the prediction, in the first rows."""
+    errors: Floats | None = None
+    """The first rows' outcomes less their predictions, in which a pattern shows soonest."""
     least: float = 1.0
     """A design effect that a series is known to have at least."""
 
@@ -36,8 +36,8 @@ class StatedUnits(Stored):
         codes = None if self.codes is None else dense_ranks(self.codes[rows])[0]
         if self.basis == "series":  # gaps in time are kept, so that a period still fits
             codes = rows if self.codes is None else self.codes[rows]
-        signs = None if self.signs is None else self.signs[rows[rows < len(self.signs)]]
-        return replace(self, codes=codes, signs=signs)
+        errors = None if self.errors is None else self.errors[rows[rows < len(self.errors)]]
+        return replace(self, codes=codes, errors=errors)
 
     def design(self, values: Callable[[], Floats], groups: Ints | None = None) -> "Design | None":
         return None if self.basis == "independent" else Design(self, values, groups)
@@ -48,7 +48,7 @@ class StatedUnits(Stored):
             return []
         if self.basis == "row order":
             ordered = is_sorted(values[0], groups)
-            series = None if ordered else detect(values[0], groups, self.signs)
+            series = None if ordered else detect(values[0], groups, self.errors)
             return [] if series is None else [series]
         size = values.shape[1]
         codes = np.arange(size) if self.codes is None else self.codes
@@ -56,6 +56,9 @@ class StatedUnits(Stored):
         if self.basis == "units":
             return [Units(codes, count)] * len(values)
         periods = [period_of(one, self.codes) for one in values]
+        if periods == [1] and self.errors is not None:
+            steps = None if self.codes is None else self.codes[: len(self.errors)]
+            periods = [period_of(self.errors, steps)]
         each = {one: Series(codes, count, one, least=self.least) for one in set(periods)}
         return [each[period] for period in periods]
 

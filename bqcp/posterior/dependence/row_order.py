@@ -1,39 +1,45 @@
 """Tests of whether rows that stand near each other, or a period apart, are alike.
 
-They look at ranks, and between them raise about 2 false alarms in 1,000 independent tables.
+They look at ranks, and between them raise about 1 false alarm in 1,000 independent tables.
 """
+
+import math
 
 import numpy as np
 from scipy import special
 
-from bqcp.inputs.arrays import Bools, Floats, Ints
+from bqcp.inputs.arrays import Floats, Ints
+from bqcp.posterior.dependence.period import find_period, lag_scores
 from bqcp.posterior.dependence.serial import FEWEST_DETECTED_ROWS, Series
 from bqcp.posterior.dependence.sums import dense_ranks, ratio, stable_order, sum_by
 
 WINDOW = 2**14
 """Short lags are tested on this many rows. Longer tables are also tested in sums of blocks."""
-BAND_LEVEL = 2e-4
+BAND_LEVEL = 1e-4
 """The level of the test of each band of low frequencies."""
-PERIOD_LEVEL = 3e-4
 TREND_TERMS = 5
 TREND_LEVEL = 0.005
 SHORTEST_PANEL = 13
 """A fixed pattern with a shorter period is taken for design, such as groups that take turns."""
+STILL_ALIKE = 2.6
+"""Unless rows a period apart are alike by this many standard errors even without the pattern."""
 
 
-def detect(values: Floats, groups: Ints | None = None, signs: Bools | None = None) -> Series | None:
+def detect(
+    values: Floats, groups: Ints | None = None, errors: Floats | None = None
+) -> Series | None:
     """The rows as a series, if their order shows dependence within `groups`; otherwise None.
 
-    `values` are scores or losses. The `signs` of the first rows' errors show a shared bias much
+    `values` are scores or losses. The first rows' signed `errors` show a shared bias much
     sooner than those do.
     """
     if len(values) <= FEWEST_DETECTED_ROWS:
         return None
     ordered, within = _by_group(values, groups)
     tested = [_ranks(ordered[:WINDOW], None if within is None else within[:WINDOW])]
-    if signs is not None:
-        some = None if groups is None else groups[: len(signs)]
-        tested.append(_centred(*_by_group(signs.astype(np.float64), some)))
+    if errors is not None:
+        some = None if groups is None else groups[: len(errors)]
+        tested.append(_ranks(*_by_group(errors, some), tail=False))
     periods = [period for one in tested if (period := _shared_period(one)) > 1]
     if len(values) > 2 * WINDOW:
         tested.append(_block_sums(ordered, within))
@@ -50,10 +56,10 @@ def detect(values: Floats, groups: Ints | None = None, signs: Bools | None = Non
 def period_of(values: Floats, steps: Ints | None) -> int:
     """The number of `steps` after which a series' `values` are alike again, or 1."""
     if steps is None:
-        return _period(_ranks(values[:WINDOW], None))
+        return find_period(_ranks(values[:WINDOW], None))
     early = np.flatnonzero(steps < WINDOW)
     ranks = _ranks(values[early], None) if len(early) <= 4 * WINDOW else _high(values[early])
-    return _period(np.bincount(steps[early], ranks).astype(np.float64))
+    return find_period(np.bincount(steps[early], ranks).astype(np.float64))
 
 
 def _by_group(values: Floats, groups: Ints | None) -> tuple[Floats, Ints | None]:
@@ -63,8 +69,8 @@ def _by_group(values: Floats, groups: Ints | None) -> tuple[Floats, Ints | None]
     return values[order], groups[order]
 
 
-def _ranks(values: Floats, groups: Ints | None) -> Floats:
-    """Centred ranks within each group, as shares that are cubed to stress the tail."""
+def _ranks(values: Floats, groups: Ints | None, tail: bool = True) -> Floats:
+    """Centred ranks within each group, as shares. Cubing them stresses the `tail`."""
     codes = dense_ranks(values)[0]
     if groups is not None:
         codes = dense_ranks(groups * len(values) + codes)[0]
@@ -75,7 +81,7 @@ def _ranks(values: Floats, groups: Ints | None) -> Floats:
     else:
         sizes = np.bincount(groups)
         shares = (ranks - (np.cumsum(sizes) - sizes)[groups]) / sizes[groups]
-    return _centred(shares * shares * shares, groups)
+    return _centred(shares * shares * shares if tail else shares, groups)
 
 
 def _high(values: Floats, groups: Ints | None = None) -> Floats:
@@ -123,37 +129,18 @@ def _excess_power(values: Floats, skipped: int) -> float:
         return 1.0
     bands = len(power) >> np.arange(1, (len(power) // 12).bit_length())
     shares = power[bands - 1] / power[-1]
-    return float(special.betaincc(bands / 2, (len(power) - bands) / 2, shares).min(initial=1))
+    # Among rare values, two that happen to be neighbours would otherwise pass for a pattern.
+    skewness = np.mean(values * values * values) / np.mean(values * values) ** 1.5
+    half = 1 / (2 + skewness**4 / len(values))
+    return float(special.betaincc(bands * half, (len(power) - bands) * half, shares).min(initial=1))
 
 
 def _shared_period(ranks: Floats) -> int:
     """The period of `ranks`, unless it is only that of a short pattern that never changes."""
-    period = _period(ranks)
-    if 1 < period < SHORTEST_PANEL:
-        return _period(_centred(ranks.copy(), np.arange(len(ranks)) % period))
+    period, pattern = find_period(ranks), 1
+    while pattern < (pattern := math.lcm(pattern, period)) < SHORTEST_PANEL:
+        changes = _centred(ranks.copy(), np.arange(len(ranks)) % pattern)
+        if changes @ changes > 1e-9 and lag_scores(changes)[0][period] > STILL_ALIKE:
+            break
+        period = find_period(changes)
     return period
-
-
-def _period(values: Floats) -> int:
-    """The lag at which `values` are alike beyond what neighbours explain; 1 if there is none."""
-    from scipy import fft
-
-    longest = len(values) // 3
-    if longest < 8 or values @ values < 1e-9:
-        return 1
-    news = values[1:] - values[:-1] * (values[1:] @ values[:-1] / (values @ values))
-    news -= news.mean()
-    size = fft.next_fast_len(len(news) + longest, real=True)
-    power = np.abs(fft.rfft([news, news**2], size)) ** 2
-    # A trend would lift every lag, so the lowest frequencies get the power of the others.
-    slow = len(power[0]) // 16
-    power[0, :slow] = power[0, slow:].mean()
-    products, squares = fft.irfft(power, size)[:, : longest + 1]
-    # Scaled by their own squares, a few rare values that happen to line up prove nothing.
-    z = products / np.sqrt(np.maximum(squares, squares.mean()) + 1e-12)
-    z[:2] = 0
-    best = int(z.argmax())
-    if z[best] < -special.ndtri(PERIOD_LEVEL / longest):
-        return 1
-    divisors = np.flatnonzero(best % np.arange(1, best + 1) == 0) + 1
-    return int(divisors[np.argmax(z[divisors] >= z[best] / 2)])
