@@ -148,7 +148,7 @@ FAMILIES: dict[str, dict[str, Design]] = {
     "equal units": _subjects(30, 20, 0, 0.3, 0.6, 0.95)
     | _subjects(100, 10, 0, 0.5, 0.8)
     | _subjects(300, 4, 0, 0.95),
-    "unequal units": _subjects(30, 10, 1.25, 0.5, 0.95)
+    "unequal units": _subjects(30, 10, 1.25, 0.35, 0.6, 0.95)
     | _subjects(100, 10, 1.25, 0.3, 0.8)
     | _subjects(300, 4, 1.25, 0.5, 0.95)
     | {"150 units, of which the large err more": large_subjects_err_more},

@@ -134,7 +134,8 @@ def _low_frequency_effect(sums: Sums, summed: Floats, series: Floats) -> Floats:
     """The design effect, from residuals `summed` by series and stretch: (m, L, series, stretch).
 
     Few cosines are noisy, and many reach frequencies with less power. So their number doubles for
-    as long as the power stays level and the rows are worth twice that many.
+    as long as the power stays level and the rows are worth twice that many. The estimate is
+    then taken at its upper bound.
     """
     stretches = summed.shape[-1]
     counts = 2 ** np.arange((stretches // 2).bit_length())
@@ -155,9 +156,16 @@ def _low_frequency_effect(sums: Sums, summed: Floats, series: Floats) -> Floats:
     doublings = np.logical_and.accumulate(supported & (2 * more <= steps[:, None]), axis=-1).sum(
         axis=-1
     )
-    chosen = np.take_along_axis(estimates, doublings[..., None], axis=-1)[..., 0]
-    used = np.minimum(series * counts[doublings], np.maximum(steps - series, series - 1))
-    effect = 1 + (upper_bound(chosen, used) - 1) * evidence(chosen, used)
+    all_used = np.minimum(freedom, np.maximum(steps - series, series - 1)[:, None])
+    uppers = upper_bound(estimates, all_used)
+    # A second, slower dependence may show in half as many cosines, yet not stop the doubling.
+    halved = np.where(freedom[..., :-1] > FEWEST_COSINES, uppers[..., :-1], 0)
+    uppers[..., 1:] = np.maximum(uppers[..., 1:], halved)
+    chosen, upper, used = (
+        np.take_along_axis(one, doublings[..., None], axis=-1)[..., 0]
+        for one in (estimates, uppers, all_used)
+    )
+    effect = 1 + (upper - 1) * evidence(chosen, used)
     return np.where(used < 0.5, np.inf, effect)
 
 
