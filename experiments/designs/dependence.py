@@ -153,12 +153,12 @@ FAMILIES: dict[str, dict[str, Design]] = {
     | _subjects(300, 4, 1.25, 0.5, 0.95)
     | {"150 units, of which the large err more": large_subjects_err_more},
     "series": {
-        f"AR(1) {correlation}, {steps:,} steps": partial(
-            series, steps=steps, correlation=correlation
-        )
-        for correlation, steps in [(0.5, 300), (0.8, 200), (0.95, 600), (0.95, 2000)]
-    }
-    | {
+        **{
+            f"AR(1) {correlation}, {steps:,} steps": partial(
+                series, steps=steps, correlation=correlation
+            )
+            for correlation, steps in [(0.5, 300), (0.8, 200), (0.95, 600), (0.95, 2000)]
+        },
         "seasonal AR 0.8, 30 periods of 24": partial(series, steps=720, correlation=0.8, season=24),
         "seasonal AR 0.9, 60 periods of 7": partial(series, steps=420, correlation=0.9, season=7),
         "overlapping horizon 6, 300 steps": partial(overlapping, steps=300, horizon=6),

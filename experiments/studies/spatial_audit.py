@@ -100,6 +100,9 @@ def draw(tables: Tables) -> Figures:
     ):
         for marker, (law, rows) in zip("osD^", table.groupby("law", sort=False), strict=False):
             axes.errorbar(rows.range, rows.failure, 2 * rows.failure_se, marker=marker, label=law)
+        if (infinite := table.infinite[table.law == "units"].mean()) > 0.05:
+            note = f"units: {infinite:.0%} of thresholds infinite"
+            axes.annotate(note, (0.97, 0.06), xycoords="axes fraction", ha="right", size="small")
         target(axes, 0.1)
         axes.set(title=design, xlabel="range of the correlation")
     row[0].set(ylabel="failure rate", ylim=(0, None))
