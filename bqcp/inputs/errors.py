@@ -1,5 +1,6 @@
 """Errors and warnings. Their parts are attributes, so that no caller has to read a message."""
 
+import functools
 import inspect
 import warnings
 from collections.abc import Iterator
@@ -8,7 +9,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-PACKAGE = str(Path(__file__).parents[1])
+INTERNAL = str(Path(__file__).parents[1]), functools.__file__
+"""Where a warning never points. A cached property runs inside functools."""
 
 
 class _Advice(Exception):
@@ -71,7 +73,7 @@ def warn(warning: CalibrationWarning | str) -> None:
         collected.append(warning)
         return
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(INTERNAL):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
 

@@ -106,7 +106,7 @@ def test_sorted_subjects_are_found_with_one_warning(name, tmp_path):
     regressor.save(tmp_path / "saved")
     with pytest.warns(CalibrationWarning, match=r'Serial\(times\).*"independent"') as caught:
         first, _ = upper(regressor, test), regressor.predict_frame(ZEROS[:16], context=test)
-    assert len(caught) == 1
+    assert [one.filename for one in caught] == [__file__]
     assert (first > upper(plain, test)).all()
     assert regressor.calibration.units.basis == "row order"
     loaded = bqcp.load(tmp_path / "saved", ratio=np.exp if "ratio" in name else None)
