@@ -25,8 +25,8 @@ def column_is_sorted(column: Column, size: int, groups: Ints | None = None) -> b
 
     A constant does neither.
     """
-    step = max(1, size // GLIMPSE)
-    if _monotone(column(slice(0, size, step))) and _monotone(column(slice(size)), varies=True):
+    ends, glimpse, whole = (slice(0, size, max(1, step)) for step in (size - 1, size // GLIMPSE, 1))
+    if all(_monotone(column(rows), varies=rows is not glimpse) for rows in (ends, glimpse, whole)):
         return True
     if groups is None or 2 * np.count_nonzero(np.diff(groups[:GLIMPSE])) > GLIMPSE:
         return False
