@@ -4,32 +4,64 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, Ints, as_count
+from bqcp.inputs.arrays import Floats, Ints, as_array, as_count
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.dependence.design import StatedUnits, as_stated
 from bqcp.posterior.dependence.design_effect import as_units
-from bqcp.posterior.dependence.sorting import is_sorted
+from bqcp.posterior.dependence.sorting import is_grouped, is_sorted
 from bqcp.scores.adaptive import FEWEST_ROWS, MOST_ROWS
+from bqcp.scores.features import Features
 
 Split: TypeAlias = tuple[Ints, Ints]
 """The rows to learn from, and the rows that are held out."""
 
-RUNS = 40
+RUNS = 12
 """A series is cut into this many runs of consecutive steps."""
 FEWEST_CALIBRATING = 60
 """No row is spent on learning that would leave fewer than these to calibrate."""
+FEWEST_UNUSUAL = 30
+"""With fewer rows outside the most common value, a test of their order gives false alarms."""
 
 
-def blocks_of(units: Any, points: Floats, y: Floats) -> Ints:
+def blocks_of(units: Any, X: Any, points: Floats, y: Floats) -> Ints:
     """A code for each row, the same for rows that may be alike. A gap in `y` is NaN.
 
     Without `units`, runs of rows stay together if the residuals show that the order matters.
     """
-    stated = as_stated(units, len(y))
     is_tested = units is None and not (is_sorted(y) or is_sorted(points))
-    if stated.basis == "series" or (is_tested and as_units(None, np.nan_to_num(y - points))):
-        return _runs(_codes(stated, len(y)), RUNS)
-    return _codes(stated, len(y))
+    if is_tested and as_units(None, np.nan_to_num(y - points)):
+        return natural_runs(X, len(y), RUNS)
+    stated = as_stated(units, len(y))
+    codes = _codes(stated, len(y))
+    return _runs(codes, RUNS) if stated.basis == "series" else codes
+
+
+def natural_runs(X: Any, rows: int, count: int) -> Ints:
+    """About equal runs of rows, cut where most columns of X change, as they do at a new subject."""
+    table = Features.fit(X, np.arange(min(rows, MOST_ROWS))).read(X, rows)
+    changes, length = np.count_nonzero(table[1:] != table[:-1], axis=1), rows / min(count, rows)
+    # Each cut has a stretch to choose from, and of equal changes takes the one nearest its middle.
+    places = np.arange(1, rows) / length
+    nearest = np.floor(places + 0.5)
+    order = np.lexsort((np.abs(places - nearest), -changes, nearest))
+    stretches, best = np.unique(nearest[order], return_index=True)
+    cuts = order[best[(stretches > 0) & (stretches < min(count, rows))]] + 1
+    return cuts.searchsorted(np.arange(rows), "right")
+
+
+def neighbours_are_alike(X: Any, y: Floats, are_classes: bool) -> bool:
+    """Whether the row order shows subjects or times, and not just a sort by y or by a lone x.
+
+    Residuals cannot tell: a model that has seen a row's twins leaves nothing of what they share.
+    """
+    counts = np.unique(y, return_counts=True)[1]
+    by_class = are_classes and is_grouped(y.__getitem__, len(y))
+    if by_class or len(y) - counts.max() < FEWEST_UNUSUAL:
+        return False
+    has_lone_x = getattr(X, "shape", ())[1:] == (1,) and not hasattr(X, "tocsr")
+    if has_lone_x and (x := as_array(X)).dtype.kind == "f" and is_sorted(x[:, 0]):
+        return False
+    return as_units(None, y) is not None
 
 
 def learning_and_calibrating(blocks: Ints, in_time: bool, rng: np.random.Generator) -> Split:

@@ -25,9 +25,8 @@ from bqcp.predictors.targets import (
     leading_columns,
     model_outputs,
 )
-from bqcp.scores.adaptive import LearntScale
+from bqcp.scores.adaptive import LearntScale, learnt_scales
 from bqcp.scores.boxes import Box
-from bqcp.scores.features import Features
 from bqcp.scores.intervals import covering_scores, intervals_at
 from bqcp.scores.regression import Score, as_score
 from bqcp.scores.sides import Side, TailScores, as_bounds, on_side, require_within
@@ -116,6 +115,12 @@ class ConformalRegressor(Predictor):
         """
         if joint or self.box_ is None:
             return self.predict_set(X, alpha, confidence, context)
+        if not np.array_equal(self.box_.joint, self.scores_):
+            raise InputError(
+                "This box was recalibrated in service, which keeps no score for each output.",
+                "For joint=False, call calibrate on the new rows.",
+                field="joint",
+            )
         require_aligned(X=X, context=context)
         question, outputs = self.question(alpha, confidence), self.outputs(X)
         read, thresholds = self.calibration.read(context, X, len(outputs)), []
@@ -272,9 +277,6 @@ class ConformalRegressor(Predictor):
         cells = 2 * len(outputs) * len(thresholds) * thresholds[0].shape[1]
         require_fits(cells, "The intervals", "Predict fewer rows at a time.")
         each = list(map(intervals_at, repeat(self._sided), self._each(outputs), thresholds))
-        return self._within_bounds(each)
-
-    def _within_bounds(self, each: list[Floats]) -> Floats:
         if self.bounds is not None:
             each = list(map(np.clip, each, *as_bounds(self.bounds, self.n_outputs_).T))
         return _stacked(each)
@@ -286,14 +288,16 @@ class ConformalRegressor(Predictor):
         targets, each = self._first_look(raw, y)
         if self._adapts:
             usable = np.arange(len(targets)) if rows is None else rows
-            blocks = blocks_of(units, each[0], targets[:, 0])
-            learning, rows = (usable[part] for part in self._divided(blocks[usable], units))
-            each = self._adapted(X, each, targets, blocks, learning)
+            rng = np.random.default_rng(self.draw_seed())
+            blocks = blocks_of(units, X, each[0], targets[:, 0])
+            learning, rows = (usable[part] for part in self._divided(blocks[usable], units, rng))
+            self.scales_, each = learnt_scales(X, each, targets, blocks, learning, rng)
+            each = self._clipped(each)
         return self._ranked(each, targets, rows)
 
-    def _divided(self, blocks: Ints, units: Any) -> Split:
+    def _divided(self, blocks: Ints, units: Any, rng: np.random.Generator) -> Split:
         """The rows that learn the "adaptive" score, and those that calibrate it."""
-        return learning_and_calibrating(blocks, isinstance(units, Serial), self._learning_rng())
+        return learning_and_calibrating(blocks, isinstance(units, Serial), rng)
 
     def _first_look(self, raw: Any, y: Any) -> tuple[Floats, list[Floats]]:
         """Forget earlier rows, note the shapes and names of these, and read them."""
@@ -308,25 +312,6 @@ class ConformalRegressor(Predictor):
         require_same_length(X=each[0], y=targets)
         return targets, each
 
-    def _learning_rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.draw_seed())
-
-    def _adapted(
-        self, X: Any, each: list[Floats], targets: Floats, blocks: Ints, learning: Ints
-    ) -> list[Floats]:
-        """Learn a scale for each output. No row's own outputs come from trees that saw it."""
-        features, rng = Features.fit(X, learning), self._learning_rng()
-        table, self.scales_, adapted = features.read(X, len(targets)), [], []
-        for points, y in zip(each, targets.T, strict=True):
-            rows, outputs = learning[~np.isnan(y[learning])], np.empty((len(y), 4))
-            told = table[rows], points[rows], y[rows], blocks[rows]
-            scale, outputs[rows] = LearntScale.fit(features, *told, rng)
-            others = np.delete(np.arange(len(y)), rows)
-            outputs[others] = scale(table[others], points[others])
-            self.scales_.append(scale)
-            adapted.append(outputs)
-        return self._clipped(adapted)
-
     def _ranked(self, each: list[Floats], targets: Floats, rows: Ints | None) -> Learnt:
         """The scores of the `rows` that calibrate. Tails and boxes rank them among each other."""
         scores, some = self._scores_by_output(each, targets), slice(None) if rows is None else rows
@@ -340,9 +325,9 @@ class ConformalRegressor(Predictor):
             told = each[0][some], targets[some, 0]
             self.tails_, scores[some, 0] = TailScores.fit(self._score, *told)
         elif self.n_outputs_ > 1:
-            self.box_, joint = Box.fit(scores[some])
+            self.box_ = Box.fit(scores[some])
             scores = np.zeros((len(scores), 1))
-            scores[some, 0] = joint
+            scores[some, 0] = self.box_.joint
         evidence = self._evidence(np.ascontiguousarray(scores[:, 0]), each, targets)
         return Learnt(_stacked(each), evidence, rows)
 

@@ -5,7 +5,7 @@ predicts rows that it has not seen, so on even noise the score is the absolute r
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -143,6 +143,31 @@ class LearntScale(Stored):
     def columns(self, points: Floats, shift: Floats, scale: Floats) -> Floats:
         median, below, above = self.unit * self.tails[:, None] * scale
         return np.column_stack([points, points + self.unit * shift + median, below, above])
+
+
+def learnt_scales(
+    X: Any,
+    each: list[Floats],
+    targets: Floats,
+    blocks: Ints,
+    learning: Ints,
+    rng: np.random.Generator,
+) -> tuple[list[LearntScale], list[Floats]]:
+    """A scale for `each` output's predictions, from the `learning` rows that are not NaN in it.
+
+    Also every row's outputs, none of which come from trees that saw the row.
+    """
+    features, scales, adapted = Features.fit(X, learning), [], []
+    table = features.read(X, len(targets))
+    for points, y in zip(each, targets.T, strict=True):
+        rows, outputs = learning[~np.isnan(y[learning])], np.empty((len(y), 4))
+        told = table[rows], points[rows], y[rows], blocks[rows]
+        scale, outputs[rows] = LearntScale.fit(features, *told, rng)
+        others = np.delete(np.arange(len(y)), rows)
+        outputs[others] = scale(table[others], points[others])
+        scales.append(scale)
+        adapted.append(outputs)
+    return scales, adapted
 
 
 def _scale(sizes: Floats, slope: float) -> Floats:

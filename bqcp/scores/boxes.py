@@ -27,10 +27,11 @@ class Box(Stored):
     scales: Floats
     alone: Floats
     """Each calibration row's score for each output."""
+    joint: Floats
+    """Each calibration row's score under the scales of the other rows."""
 
     @classmethod
-    def fit(cls, scores: Floats) -> tuple[Self, Floats]:
-        """The box, and each calibration row's score under the scales of the other rows."""
+    def fit(cls, scores: Floats) -> Self:
         sizes = np.abs(np.where(np.isfinite(scores), scores, 0))
         largest, seen = sizes.max(axis=0), np.count_nonzero(~np.isnan(scores), axis=0)
         if not seen.all():
@@ -45,7 +46,7 @@ class Box(Stored):
         def scale(sums: Floats) -> Any:
             return largest * (sums / seen) ** (1 / POWER)
 
-        return cls(scale(total), scores), _largest_ratio(scores, scale(total - powers))
+        return cls(scale(total), scores, _largest_ratio(scores, scale(total - powers)))
 
     def scores(self, scores: Floats) -> Floats:
         return _largest_ratio(scores, self.scales)

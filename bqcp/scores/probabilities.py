@@ -37,7 +37,7 @@ def softmax(logits: Any) -> Floats:
     table = as_floats(logits, "logits", allow_infinite=True)
     top = row_maxima(as_probability_table(table))
     require(np.isfinite(top), top, "logits", "is infinite", "Correct it or remove the row.")
-    p = np.subtract(table, top[:, None], order="C")
+    p: Floats = np.subtract(table, top[:, None], order="C")
     np.exp(p, out=p)
     p /= p.sum(axis=1, keepdims=True)
     return p

@@ -28,6 +28,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import bqcp
 from bqcp import CrossConformalClassifier, CrossConformalRegressor, InputError
+from bqcp.predictors.folds import natural_runs
 from bqcp.scores.plus import FoldScores
 
 METHODS = ["pooled", "plus"]
@@ -182,6 +183,31 @@ def test_folds_keep_units_whole(cv, rng):
     X_new, y_new, _ = subjects(1000)
     assert bqcp.coverage(y_new, reg.predict_interval(X_new)) > 0.9 - 4 * (0.09 / 230) ** 0.5
     assert reg.posterior().n_eff < 450
+
+
+def test_a_table_sorted_by_subject_is_not_dealt_at_random(rng):
+    def subjects(count, rows):
+        X = rng.random((count, 3)).repeat(rows, axis=0)
+        return X, rng.normal(size=count).repeat(rows) + 0.3 * rng.normal(size=len(X))
+
+    (X, y), (X_new, y_new) = subjects(200, 5), subjects(2000, 1)
+    with pytest.warns(bqcp.CalibrationWarning, match="runs of rows"):
+        reg = CrossConformalRegressor(KNeighborsRegressor(2)).fit(X, y)
+    assert bqcp.coverage(y_new, reg.predict_interval(X_new)) > 0.9 - 4 * (0.09 / 200) ** 0.5
+    with pytest.warns(bqcp.CalibrationWarning, match="Out of bag"):
+        CrossConformalClassifier(BaggingClassifier(), "oob").fit(X, y > 0)
+    trusting = clone(reg).fit(X, y, units="independent")
+    assert bqcp.coverage(y_new, trusting.predict_interval(X_new)) < 0.7
+    clone(reg).fit(X, np.sort(y))  # neither of these warns
+    clone(reg).fit(x := np.linspace(0, 9, 1000)[:, None], np.sin(x[:, 0]) + 0.1 * rng.random(1000))
+
+
+@given(st.lists(st.integers(1, 8), min_size=30, max_size=60))
+def test_runs_end_where_a_subject_does(sizes):
+    subjects = np.repeat(np.arange(len(sizes)), sizes)
+    runs = natural_runs(np.c_[subjects, np.arange(len(subjects))], len(subjects), 3)
+    assert set(runs) == {0, 1, 2}
+    assert (np.diff(runs) <= np.diff(subjects)).all()
 
 
 def test_a_series_is_cut_into_stretches_of_time(rng):

@@ -109,6 +109,13 @@ def test_what_has_no_box_is_refused(X, y, options, message):
         ConformalRegressor(**options).calibrate(X, y)
 
 
+def test_outputs_alone_are_not_served_from_rows_that_service_replaced(rng):
+    online = bqcp.OnlineConformal(calibrated(errors(rng, 100)))
+    online.observe(online.predict(np.zeros((100, 3)))[0], errors(rng, 100))
+    with pytest.raises(InputError, match="recalibrated"):
+        online.recalibrate().predictor.predict_interval([[0, 0, 0]], joint=False)
+
+
 def test_labels_that_are_masked_cannot_be_missed(rng):
     p = rng.random((300, 4))
     y, unknown = rng.random(p.shape) < p, rng.random(p.shape) < 0.3

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags, indexable
@@ -14,11 +14,17 @@ from sklearn.utils.validation import validate_data
 from bqcp.calibration.question import Columns, Question
 from bqcp.inputs.arrays import Floats, Ints, as_array, row_blocks
 from bqcp.inputs.columns import take_rows
-from bqcp.inputs.errors import InputError
+from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.posterior.dependence.design import as_stated
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.cross.fits import FoldModels, HeldOut, Reader, cross_fitted, out_of_bag
-from bqcp.predictors.folds import dealt_folds, splitter_folds
+from bqcp.predictors.folds import (
+    RUNS,
+    dealt_folds,
+    natural_runs,
+    neighbours_are_alike,
+    splitter_folds,
+)
 from bqcp.scores.plus import FoldScores
 
 Method: TypeAlias = Literal["pooled", "plus"]
@@ -55,7 +61,8 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
         """Fit the model without each fold, and calibrate on the rows that were held out.
 
         `context` and `units` are as for `calibrate`. Folds keep each unit whole, and under
-        `Serial` they are stretches of time.
+        `Serial` they are stretches of time. With no `units`, the order of y is tested, and
+        runs of rows stay together if neighbours are alike.
         """
         return self.calibrate(X, y, context, units)
 
@@ -127,6 +134,29 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
             raise InputError("Complex data not supported.", "Pass a real y.", field="y")
         validate_data(self, X, y, skip_check_array=True)
         self.folds_ = None
+
+    def _units_for_folds(self, X: Any, outcomes: Floats, units: Any) -> Any:
+        """`units`; or, if none were given and neighbouring rows are alike, runs of them."""
+        is_bagged = isinstance(self.cv, str)
+        is_dealt = is_bagged or isinstance(self.cv, Number)
+        if units is not None or not is_dealt:
+            return units
+        if not neighbours_are_alike(X, outcomes, is_classifier(self)):
+            return None
+        effect = (
+            "Out of bag, a row is predicted from its neighbours, so coverage may be far too low."
+            if is_bagged
+            else "Folds now keep runs of rows together, which may widen the predictions."
+        )
+        warn(
+            CalibrationWarning(
+                f"Rows that stand near each other have similar outcomes. {effect}",
+                "Pass a number of folds, and units= to fit: each row's subject or site, or "
+                'Serial(times). If the rows are independent and only sorted, pass "independent".',
+                field="units",
+            )
+        )
+        return None if is_bagged else natural_runs(X, len(outcomes), max(RUNS, 3 * int(self.cv)))
 
     def _held_out(
         self, model: Any, X: Any, y: Any, units: Any, read: Reader, strata: Ints | None = None

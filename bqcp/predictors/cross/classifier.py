@@ -104,6 +104,7 @@ class CrossConformalClassifier(ClassifierMixin, CrossFitted, ConformalClassifier
             partial(_probabilities, self.classes_),
             codes if self.method == "pooled" else None,
         )
+        units = self._units_for_folds(X, codes.astype(np.float64), units)
         held_out = self._held_out(self.model, X, labels, units, read, strata)
         table, rows = held_out.mean(), held_out.rows
         self._seed_shares(table, codes)

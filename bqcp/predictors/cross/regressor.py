@@ -8,7 +8,7 @@ from sklearn.utils import column_or_1d, get_tags
 
 from bqcp.calibration.evidence import Scores
 from bqcp.inputs.arrays import Floats, Ints, Seed, as_floats
-from bqcp.inputs.errors import InputError
+from bqcp.inputs.errors import InputError, collected_warnings
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.calibrated import Learnt
@@ -96,9 +96,10 @@ class CrossConformalRegressor(RegressorMixin, CrossFitted, ConformalRegressor): 
     def learn(self, X: Any, y: Any, units: Any) -> Learnt:
         self._start(X, y)
         on_side(self._score, self.side)  # refuses bad settings before any model is fitted
-        outputs = as_targets(y).shape[1]
+        targets = as_targets(y)
+        units = self._units_for_folds(X, targets[:, 0], units)
         if self.method == "plus":
-            return self._learn_plus(X, y, units, outputs)
+            return self._learn_plus(X, y, units, targets.shape[1])
         held_out = self._held_out(self.model, X, y, units, _predictions)
         return self._learn_from(X, held_out.mean(), y, units, held_out.rows)
 
@@ -142,9 +143,9 @@ class CrossConformalRegressor(RegressorMixin, CrossFitted, ConformalRegressor): 
     def _raw(self, X: Any) -> Floats:
         return self._models.mean(_predictions, X)
 
-    def _divided(self, blocks: Ints, units: Any) -> Split:
+    def _divided(self, blocks: Ints, units: Any, rng: np.random.Generator) -> Split:
         if len(blocks) > MOST_ROWS:
-            return super()._divided(blocks, units)
+            return super()._divided(blocks, units, rng)
         return np.arange(len(blocks)), np.arange(len(blocks))
 
     def _learn_plus(self, X: Any, y: Any, units: Any, outputs: int) -> Learnt:
@@ -182,7 +183,8 @@ class CrossConformalRegressor(RegressorMixin, CrossFitted, ConformalRegressor): 
         inner = CrossConformalRegressor(
             self.model, bounds=self.bounds, random_state=self.draw_seed()
         )
-        return self._held_out(inner, X, y, units, _adaptive_outputs)
+        with collected_warnings():  # on the inner rows' order, which bears only on sharpness
+            return self._held_out(inner, X, y, units, _adaptive_outputs)
 
 
 def _predictions(member: Any, X: Any) -> Floats:

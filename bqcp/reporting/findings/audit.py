@@ -24,7 +24,7 @@ def versions() -> dict[str, str]:
 
 def settings(source: Any) -> dict[str, str]:
     """How a predictor or a posterior was made."""
-    given = source.get_params() if hasattr(source, "get_params") else {"law": source.law}
+    given = source.get_params(deep=False) if hasattr(source, "get_params") else {"law": source.law}
     shown = {name: value for name, value in given.items() if name not in ("n_jobs", "classes")}
     named = {name: _named(value) for name, value in shown.items() if value is not None}
     return {"type": type(source).__name__} | named
@@ -53,7 +53,7 @@ def digest(arrays: Iterable[Any]) -> str:
 
 def _named(value: Any) -> str:
     """A setting in a few words. A model's own text could hold data, so only its name is shown."""
-    if isinstance(value, str | int | float | np.number | np.timedelta64):
+    if value is None or isinstance(value, str | int | float | np.number | np.timedelta64):
         return str(value)
     if isinstance(value, tuple | list):
         return ", ".join(map(_named, value))
