@@ -57,9 +57,11 @@ from .predictors.base import Predictor as Predictor
 from .predictors.classifier import ConformalClassifier as ConformalClassifier
 from .predictors.cross.classifier import CrossConformalClassifier as CrossConformalClassifier
 from .predictors.cross.regressor import CrossConformalRegressor as CrossConformalRegressor
+from .predictors.decision import ConformalDecision as ConformalDecision
 from .predictors.distribution import PredictiveDistribution as PredictiveDistribution
 from .predictors.metric import MetricConformal as MetricConformal
 from .predictors.multilabel import ConformalMultilabel as ConformalMultilabel
+from .predictors.outliers import ConformalOutliers as ConformalOutliers
 from .predictors.regressor import ConformalRegressor as ConformalRegressor
 from .predictors.splitting import three_way_split as three_way_split
 from .predictors.storage import load as load

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_vector, row_blocks
+from bqcp.inputs.errors import InputError
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.dependence.batch import Dependence, ScoreSample
 from bqcp.posterior.distributions.coverage import Kind
@@ -57,15 +58,15 @@ class Evidence(Stored, ABC):
     @abstractmethod
     def joined(cls, parts: Sequence[Self]) -> Self: ...
 
-    @abstractmethod
-    def weighted(self, weights: RowWeights, terms: Terms) -> BasePosterior: ...
+    def weighted(self, weights: RowWeights, terms: Terms) -> BasePosterior:
+        raise InputError("These rows take no weights.", "Use Groups() or none.", field="weighting")
 
-    @abstractmethod
     def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
         """These rows with each point replaced by minus the largest alpha that would reach it.
 
         Entry i of `weights` is row ``rows[i]``'s, in which it plays the test point, of weight 1.
         """
+        raise InputError("These rows take no weights.", "Use Groups() or none.", field="weighting")
 
     def arrays(self) -> list[Any]:
         """The numbers that it is made of, for a hash."""

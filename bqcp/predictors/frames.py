@@ -53,6 +53,18 @@ def prediction_frame(
     return pd.DataFrame(flat, index=index.repeat(len(own)) if len(own) > 1 else index, copy=False)
 
 
+def frame_like(X: Any, rows: int, columns: dict[str, Any]) -> "pd.DataFrame":
+    """A row for each of X, with its index. A column may be one value, and kind is a position."""
+    import pandas as pd
+
+    flat: dict[str, Any] = {
+        name: np.broadcast_to(one, rows).copy() for name, one in columns.items()
+    }
+    flat["kind"] = pd.Categorical.from_codes(flat["kind"], KINDS)
+    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)
+    return pd.DataFrame(flat, index=index, copy=False)
+
+
 def as_objects(rows: NDArray[Any] | Iterable[Any]) -> NDArray[Any]:
     """A column with a cell for each of `rows`, whatever those are."""
     if isinstance(rows, np.ndarray) and rows.ndim == 1:

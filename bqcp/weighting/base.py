@@ -53,6 +53,11 @@ class Weighting(Stored):
     by_label: bool = False
     """Whether the context is the row's class, so that each candidate class has a threshold."""
 
+    @property
+    def clips(self) -> bool:
+        """Whether a confidence charges a share of all target rows, for which no row speaks."""
+        return False
+
     def weights(self, context: Any, calibration_context: Any) -> Any:
         """The weights, (m, n), that m test rows give to n calibration rows, and their own, (m,).
 

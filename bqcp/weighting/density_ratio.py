@@ -86,6 +86,10 @@ class DensityRatio(Weighting):
         odds, ratios = fitted_odds(X_source, X_target, classifier)
         return cls(odds, target=TargetRatios.of(ratios))
 
+    @property
+    def clips(self) -> bool:
+        return self.bound is None
+
     def read(self, context: Any, X: Any) -> Context:
         covariates = required(X if context is None else context, "DensityRatio", "the covariates")
         name = "The density ratio"

@@ -49,6 +49,10 @@ class Product(Weighting):
         assumes = " ".join(dict.fromkeys(part.assumes for part in self.parts))
         vars(self).update(averages_over=over, assumes=assumes)
 
+    @property
+    def clips(self) -> bool:
+        return any(part.clips for part in self.parts)
+
     def read(self, context: Any, X: Any) -> Context | None:
         pairs = zip(self.parts, self.split(context), strict=True)
         return _together([part.read(own, X) for part, own in pairs])
