@@ -10,6 +10,7 @@ import numpy as np
 from bqcp.calibration.evidence import Evidence
 from bqcp.inputs.arrays import Bools, Floats, Ints
 from bqcp.posterior.base import Terms
+from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.quantity import COVERAGE
 from bqcp.posterior.ranking import Ranking
 from bqcp.posterior.selective import SelectivePosterior
@@ -52,14 +53,16 @@ class Selections(Evidence):
         return [self.values, self.wrong]
 
     def _pool(self, terms: Terms) -> SelectivePosterior:
-        ranking = Ranking.of(self.values, self.wrong, terms.design and terms.design.units)
+        ranking = Ranking.of(self.values, self.wrong, terms.units)
         return SelectivePosterior.of([ranking], terms, single=True)
 
     def _split(self, codes: Ints, groups: int, terms: Terms) -> SelectivePosterior:
-        units = terms.design and terms.design.units
+        def own(rows: Ints) -> Units | None:
+            return terms.units.take(rows) if terms.units and len(rows) else None
+
         ends = np.cumsum(np.bincount(codes, minlength=groups))
         rankings = [
-            Ranking.of(self.values[rows], self.wrong[rows], units and units.take(rows))
+            Ranking.of(self.values[rows], self.wrong[rows], own(rows))
             for rows in np.split(np.argsort(codes, kind="stable"), ends[:-1])
         ]
         return SelectivePosterior.of(rankings, terms)

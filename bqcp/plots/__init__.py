@@ -10,6 +10,7 @@ from bqcp.plots.pit import pit_histogram
 from bqcp.plots.predictions import intervals, set_sizes
 from bqcp.plots.ridges import ridge
 from bqcp.plots.risk import risk_curve
+from bqcp.plots.selections import decision_curve, discoveries
 from bqcp.plots.stream import coverage_stream
 from bqcp.plots.thresholds import quadrature, threshold_posterior
 
@@ -18,6 +19,8 @@ __all__ = [
     "comparison",
     "coverage_posterior",
     "coverage_stream",
+    "decision_curve",
+    "discoveries",
     "group_forest",
     "intervals",
     "line_sets",

@@ -63,6 +63,10 @@ class Terms:
         """Whether the concentration is the user's, of which nothing is proved."""
         return not isinstance(self.law, str)
 
+    @property
+    def units(self) -> Units | None:
+        return None if self.design is None else self.design.units
+
     def take(self, rows: Ints) -> Self:
         if self.labels is None:
             return self

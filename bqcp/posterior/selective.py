@@ -56,7 +56,7 @@ class SelectivePosterior(BasePosterior):
         columns, last = as_threshold_columns(threshold, self.shape)
         own = [self.rankings[entry] for entry in self.entries.tolist()]
         shapes = [one.shapes(one.selected_at(at)) for one, at in zip(own, columns, strict=True)]
-        right, wrong = np.moveaxis(shapes, 1, 0)
+        right, wrong = np.stack(shapes, axis=1)
         return CoverageLaw(self._shaped(right, last), self._shaped(wrong, last), self.kind)
 
     def law_under(self, alpha: float = 0.1, confidence: float | None = 0.95) -> CoverageLaw:
@@ -98,7 +98,7 @@ class SelectivePosterior(BasePosterior):
 
     @property
     def units(self) -> Units | None:
-        return None if self.terms.design is None else self.terms.design.units
+        return self.terms.units
 
     @cached_property
     def kind(self) -> Kind:

@@ -120,8 +120,10 @@ class ConformalDecision(Calibrated):
         columns |= {"alpha": question.alphas, "confidence": np.array(confidence or np.nan)}
         columns["threshold"] = rate.sign * own["threshold"]
         side = "upper" if rate.counts_errors else "lower"
-        columns[f"{self.control}_mean"] = rate.rate(1 - own["mean"])
-        columns[f"{self.control}_{side}"] = rate.rate(1 - own["bound"])
+        over_no_rows = own["short"] & (rate.among is None)
+        for name, right in (("mean", own["mean"]), (side, own["bound"])):
+            share = np.where(over_no_rows, np.nan, right)
+            columns[f"{self.control}_{name}"] = rate.rate(1 - share)
         return frame_like(X, len(outputs), columns | {"kind": own["kind"]})
 
     def threshold(
@@ -165,6 +167,11 @@ class ConformalDecision(Calibrated):
     @property
     def controlled(self) -> Control:
         return as_control(self.control)
+
+    @property
+    def positive_class(self) -> Any:
+        """None where accuracy is controlled."""
+        return None if self.positive_ is None else self.classes_.tolist()[self.positive_]
 
     def report(
         self,
@@ -243,8 +250,8 @@ class ConformalDecision(Calibrated):
 
     @property
     def _counted_rows(self) -> str:
-        label = self.classes_.tolist()[self.positive_]
-        return f"rows that are {'' if self.controlled.among else 'not '}of class {label!r}"
+        negation = "" if self.controlled.among else "not "
+        return f"rows that are {negation}of class {self.positive_class!r}"
 
     def _require_weighting(self) -> None:
         weighting, rate = as_weighting(self.weighting), self.controlled

@@ -14,6 +14,7 @@ from bqcp.posterior.levels import SLACK, as_confidence, as_fraction
 from bqcp.predictors.calibrated import Calibrated, Learnt
 from bqcp.predictors.frames import frame_like
 from bqcp.predictors.p_values import p_values_at
+from bqcp.scores.checks import sample_rows
 from bqcp.scores.detectors import as_outliers, detector_scores, warn_if_reversed
 from bqcp.weighting.base import Context
 
@@ -100,10 +101,12 @@ class ConformalOutliers(Calibrated):
         proved = self.calibration.weighting.entries in ("all", "group")
         return "at least" if proved and self.calibration.units is None else "approximate"
 
-    def smallest_p_values(self, confidence: float | None = None, context: Any = None) -> Floats:
-        """Those of rows that score above all calibration rows: one, or one for each `context`."""
-        read = self.calibration.read(context)
-        return self._p_values(np.full(1 if read is None else len(read), np.inf), confidence, read)
+    def smallest_p_value(self, confidence: float | None = None) -> float:
+        """That of a row above all calibration rows; under a weighting, where it is lowest."""
+        read = self.calibration.context
+        read = None if read is None else read[sample_rows(len(read), 200)]
+        highest = np.full(1 if read is None else len(read), np.inf)
+        return float(self._p_values(highest, confidence, read).min())
 
     def is_sought(self, y: Any) -> Bools:
         """Whether a flag would be right for each `y`: an outlier, or an outcome above the cut."""
@@ -120,11 +123,13 @@ class ConformalOutliers(Calibrated):
         fdr: float = 0.1,
         confidence: float | None = None,
         context: Any = None,
+        *,
+        units: Any = None,
     ) -> "Report":
         """What this calibration set can find; what it flags in `X`; and, with `y`, how rightly."""
         from bqcp.reporting.report import report_on_outliers
 
-        return report_on_outliers(self, X, y, fdr, confidence, context)
+        return report_on_outliers(self, X, y, fdr, confidence, context, units)
 
     # The protocol
 

@@ -5,26 +5,23 @@ from functools import cache
 import jinja2
 
 from bqcp.inputs.text import printable
-from bqcp.reporting.figures.sketches import figures
-from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.sections.body import sections
+from bqcp.reporting.contents import Contents
 from bqcp.reporting.sections.opening import facts, verdict_in_words
-from bqcp.reporting.sections.statement import caveats, headline
 
 MOST_ROWS = 20
 
 
-def as_article(found: Findings) -> str:
+def as_article(found: Contents) -> str:
     """The report with a style that reaches nothing outside it, as a notebook needs."""
     return _template("article.html").render(
         found=found,
         title=printable(found.about.title),
         verdict=verdict_in_words(found),
         facts=facts(found),
-        headline=headline(found),
-        caveats=caveats(found),
-        sections=sections(found, MOST_ROWS),
-        figures=figures(found),
+        headline=found.headline,
+        caveats=found.caveats,
+        sections=found.sections(MOST_ROWS),
+        figures=found.figures(),
     )
 
 

@@ -8,19 +8,28 @@ from typing import Any
 import numpy as np
 
 from bqcp.evaluation.rules import Both
+from bqcp.reporting.contents import Contents
 from bqcp.reporting.findings.audit import versions
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.sections.statement import headline
 
 FORMAT = 1
 
 
-def as_record(found: Findings) -> dict[str, Any]:
+def as_record(found: Contents) -> dict[str, Any]:
     record = {
         "format": FORMAT,
         "verdict": found.verdict,
         "reasons": found.reasons,
-        "statement": headline(found),
+        "statement": found.headline,
+        "about": found.about,
+        "checks": found.checks,
+        "warnings": found.reasons,
+    }
+    return {name: _plain(value) for name, value in (record | found.record()).items()}
+
+
+def figures_of_sets(found: Findings) -> dict[str, Any]:
+    record = {
         "kind": found.kind,
         "quantity": found.quantity,
         "averaged_over": found.averaged_over,
@@ -33,17 +42,15 @@ def as_record(found: Findings) -> dict[str, Any]:
         "plan": found.plan,
         "held_out": found.held_out,
         "warnings": [*found.reasons, *found.notices],
-        "about": found.about,
-        "checks": found.checks,
         "parts": {one.way: {"rows": one.rows, "entries": one.entries} for one in found.parts},
         "dependence": found.dependence,
         "sensitivity": found.sensitivity,
         "audit": {"settings": found.settings, "versions": versions(), "sha256": found.sha256},
     }
-    return {name: _plain(value) for name, value in record.items()} | _breakdown(found)
+    return record | _breakdown(found)
 
 
-def as_json(found: Findings) -> str:
+def as_json(found: Contents) -> str:
     return json.dumps(_strict(as_record(found)), indent=2, allow_nan=False)
 
 

@@ -2,17 +2,21 @@
 
 import os
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from bqcp.inputs.errors import InputError
 from bqcp.reporting.checks.check import Verdict
+from bqcp.reporting.contents import Contents
 from bqcp.reporting.findings.gather import of_posterior, of_predictor
 from bqcp.reporting.findings.given import Given
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.record import as_json, as_record
-from bqcp.reporting.sections.statement import headline
+from bqcp.reporting.record import as_json, as_record, figures_of_sets
+from bqcp.reporting.sections.body import sections
+from bqcp.reporting.sections.statement import caveats, headline
+from bqcp.reporting.selections.decision import of_decision
+from bqcp.reporting.selections.outliers import of_outliers
 from bqcp.reporting.text import as_text
 from bqcp.storage.files import replacing
 
@@ -34,24 +38,24 @@ class Report:
     188.0
     """
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
 
     @property
     def verdict(self) -> Verdict:
         """ "contradicted" if the test rows disagree with the statement, "doubtful" if any other
         check fails, and otherwise "supported"."""
-        return self._findings.verdict
+        return self._contents.verdict
 
     @property
     def reasons(self) -> list[str]:
         """A sentence for each check that failed, with its remedy."""
-        return self._findings.reasons
+        return self._contents.reasons
 
     @property
     def statement(self) -> str:
         """What the calibration set promises, in one sentence."""
-        return headline(self._findings)
+        return self._contents.headline
 
     def titled(
         self, title: str | None = None, *, model: str | None = None, sources: Any = None
@@ -60,21 +64,21 @@ class Report:
         names = [sources] if isinstance(sources, str | os.PathLike) else sources
         given = {"title": title, "model": model, "sources": names and tuple(map(str, names))}
         changes: dict[str, Any] = {name: one for name, one in given.items() if one}
-        return Report(replace(self._findings, about=replace(self._findings.about, **changes)))
+        return Report(replace(self._contents, about=replace(self._contents.about, **changes)))
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, unrounded, in Python's own types."""
-        return as_record(self._findings)
+        return as_record(self._contents)
 
     def to_json(self) -> str:
         """`to_dict` as strict JSON, in which infinities are "Infinity" and "-Infinity"."""
-        return as_json(self._findings)
+        return as_json(self._contents)
 
     def to_html(self) -> str:
         """One page that holds its own style and pictures, runs no script and fetches nothing."""
         from bqcp.reporting.page import as_page
 
-        return as_page(self._article, self._findings.about.title)
+        return as_page(self._article, self._contents.about.title)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the form that the extension names, .html, .json or .txt: all of it or nothing."""
@@ -88,7 +92,7 @@ class Report:
             draft.write_text(form() + "\n", encoding="utf-8")
 
     def __str__(self) -> str:
-        return as_text(self._findings)
+        return as_text(self._contents)
 
     __repr__ = __str__
 
@@ -99,14 +103,35 @@ class Report:
     def _article(self) -> str:
         from bqcp.reporting.page import as_article
 
-        return as_article(self._findings)
+        return as_article(self._contents)
 
 
 def report_on_posterior(posterior: Any, alpha: Any, confidence: Any, margin: Any) -> Report:
-    return Report(of_posterior(posterior, alpha, confidence, margin))
+    return _on_sets(of_posterior(posterior, alpha, confidence, margin))
 
 
 def report_on_predictor(
     predictor: Any, alpha: Any, confidence: Any, margin: Any, **given: Any
 ) -> Report:
-    return Report(of_predictor(predictor, Given(**given), alpha, confidence, margin))
+    return _on_sets(of_predictor(predictor, Given(**given), alpha, confidence, margin))
+
+
+def report_on_decision(*arguments: Any) -> Report:
+    return Report(of_decision(*arguments))
+
+
+def report_on_outliers(*arguments: Any) -> Report:
+    return Report(of_outliers(*arguments))
+
+
+def _on_sets(found: Findings) -> Report:
+    worth = None if found.dependence is None else found.dependence.independent_rows
+    opening = found.about, found.checks, headline(found), caveats(found), found.focus.n, worth
+    later = partial(sections, found), partial(_pictures, found), partial(figures_of_sets, found)
+    return Report(Contents(*opening, found.held_out is not None, *later))
+
+
+def _pictures(found: Findings) -> dict[str, list[Any]]:
+    from bqcp.reporting.figures.sketches import figures
+
+    return figures(found)

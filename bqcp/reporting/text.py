@@ -4,24 +4,22 @@ import textwrap
 import unicodedata
 
 from bqcp.inputs.text import printable
-from bqcp.reporting.findings.summary import Findings
+from bqcp.reporting.contents import Contents
 from bqcp.reporting.sections.blocks import Alert, Block, Table
-from bqcp.reporting.sections.body import sections
 from bqcp.reporting.sections.opening import facts, verdict_in_words
-from bqcp.reporting.sections.statement import caveats, headline
 
 WIDTH = 88
 MOST_ROWS = 10
 
 
-def as_text(found: Findings) -> str:
+def as_text(found: Contents) -> str:
     title = printable(found.about.title)
     verdict = _filled(f"Verdict: {found.verdict}. {verdict_in_words(found)}")
     reasons = [_filled(reason, "! ") for reason in found.reasons]
-    opening = [headline(found), *caveats(found), Table([], facts(found), prose=True)]
+    opening = [found.headline, *found.caveats, Table([], facts(found), prose=True)]
     parts = [f"{title}\n{'=' * _cells(title)}", "\n".join([verdict, *reasons])]
     parts += map(_block, opening)
-    for section in sections(found, MOST_ROWS):
+    for section in found.sections(MOST_ROWS):
         body = "\n\n".join(map(_block, section.blocks))
         parts.append(f"{section.title}\n{'-' * len(section.title)}\n{body}")
     return "\n\n".join(parts)

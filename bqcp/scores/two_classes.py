@@ -41,7 +41,7 @@ def two_classes(given: Any, model: Any, y: Any, positive: Any) -> NDArray[Any]:
         others = [type(positive)(0)]
     if len(others) != 1:
         raise InputError(
-            f"A single column is for two classes, {positive!r} and one other; y has {listed(seen)}.",
+            f"A single column is for {positive!r} and one other class, but y has {listed(seen)}.",
             "Check the labels. For more classes, pass a column for each.",
             field="y",
         )
@@ -53,11 +53,9 @@ def positive_column(classes: NDArray[Any], positive: Any) -> int:
     if positive is None and set(labels) in USUAL_PAIRS:
         positive = 1
     if positive not in labels:
-        which = (
-            "Nothing says which" if positive is None else f"{positive!r} is not a class, so none"
-        )
+        which = "is not known" if positive is None else f"{positive!r} is not"
         raise InputError(
-            f"{which} of {listed(labels)} is the positive class.",
+            f"The positive class {which} among {listed(labels)}.",
             "Name it with positive=.",
             field="positive",
             settings=NAME_IT,

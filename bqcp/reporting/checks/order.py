@@ -15,18 +15,24 @@ SMALLEST_CHANGE = 0.3
 """A trend that changes the mean loss by a smaller part of itself does no harm."""
 
 
-def independence(units: Units | None, sample: Sample, is_tested: bool) -> Check:
-    """`units` are those that the posterior allows for, and `is_tested` whether it looked."""
+def allowance(units: Units) -> Check:
+    """The check of independence, for rows that are known to lack it."""
     name = "independence"
-    if units is not None and units.basis == "row order":
+    if units.basis == "row order":
         return Check.failed(
             name,
             f"The calibration rows are not independent, since {units}, and the statement can only "
             "guess what that costs",
             "calibrate with units= set to each row's subject or site, or to Serial(times)",
         )
+    return Check.passed(name, f"the statement allows for dependent rows: {units}")
+
+
+def independence(units: Units | None, sample: Sample, is_tested: bool) -> Check:
+    """`units` are those that the posterior allows for, and `is_tested` whether it looked."""
+    name = "independence"
     if units is not None:
-        return Check.passed(name, f"the statement allows for dependent rows: {units}")
+        return allowance(units)
     if sample.total <= FEWEST_ROWS:
         return Check.not_run(name, "there are too few rows")
     if column := sorted_by(sample.kept, sample.scores):

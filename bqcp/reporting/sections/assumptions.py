@@ -1,13 +1,20 @@
 """What the statement rests on, and which of that was checked."""
 
+from collections.abc import Sequence
+
+from bqcp.reporting.checks.check import Check
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.numbers import amount
 from bqcp.reporting.sections.blocks import Section, Table
 
 NEW_ROWS = {"units": "new units", "series": "later times"}
+UNSEEN = (
+    "No check can show that those rows played no part in training or choosing the model, the score "
+    "or the levels."
+)
 
 
-def assumptions_section(found: Findings) -> Section:
+def checks_table(checks: Sequence[Check]) -> Table:
     rows = [
         [
             check.name.capitalize(),
@@ -15,15 +22,16 @@ def assumptions_section(found: Findings) -> Section:
             if check.result == "failed"
             else f"{check.result.capitalize()}: {check.detail}.",
         ]
-        for check in found.checks
+        for check in checks
     ]
-    failed = [at for at, check in enumerate(found.checks) if check.result == "failed"]
-    assumed = (
-        f"{found.assumes} {_independence(found)} No check can show that those rows played no "
-        "part in training or choosing the model, the score or the levels."
-    )
+    failed = [at for at, check in enumerate(checks) if check.result == "failed"]
+    return Table([], rows, True, failed)
+
+
+def assumptions_section(found: Findings) -> Section:
+    assumed = f"{found.assumes} {_independence(found)} {UNSEEN}"
     blocks = [f"Kind of statement: {found.kind}. {_kind(found)}", assumed]
-    return Section("checks", "Assumptions and checks", [*blocks, Table([], rows, True, failed)])
+    return Section("checks", "Assumptions and checks", [*blocks, checks_table(found.checks)])
 
 
 def _kind(found: Findings) -> str:

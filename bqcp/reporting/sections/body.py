@@ -26,7 +26,7 @@ def sections(found: Findings, most_rows: int) -> list[Section]:
         _rules(found),
         _sensitivity(found),
         _plan(found),
-        _audit(found),
+        audit_section(found.levels._asdict(), found.settings, found.sha256),
     ]
     return [part for part in parts if part is not None]
 
@@ -180,11 +180,13 @@ def _sensitivity(found: Findings) -> Section | None:
     return Section("sensitivity", "If the weights are wrong", [text, table])
 
 
-def _audit(found: Findings) -> Section:
+def audit_section(
+    levels: dict[str, float | None], settings: dict[str, str], sha256: dict[str, str]
+) -> Section:
     rows = [
-        ["Levels", f"alpha={found.levels.alpha:.12g}, confidence={found.levels.confidence:.12g}"],
-        ["Settings", ", ".join(f"{name}={value}" for name, value in found.settings.items())],
+        ["Levels", ", ".join(f"{name}={one:.12g}" for name, one in levels.items() if one)],
+        ["Settings", ", ".join(f"{name}={value}" for name, value in settings.items())],
         ["Versions", ", ".join(f"{name} {number}" for name, number in versions().items())],
-        *([f"SHA-256, {name}", digest] for name, digest in found.sha256.items()),
+        *([f"SHA-256, {name}", digest] for name, digest in sha256.items()),
     ]
     return Section("audit", "Audit", [Table([], rows, prose=True)])

@@ -1,12 +1,12 @@
 """What stands above the statement: the verdict, and what the report is about."""
 
 from bqcp.inputs.text import printable
+from bqcp.reporting.contents import Contents
 from bqcp.reporting.findings.about import Skill
-from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.numbers import amount, counted
 
 
-def verdict_in_words(found: Findings) -> str:
+def verdict_in_words(found: Contents) -> str:
     """What follows the verdict's own word."""
     if found.verdict == "contradicted":
         return "The test rows disagree with the statement."
@@ -17,14 +17,14 @@ def verdict_in_words(found: Findings) -> str:
     text = f"{counted(ran, 'check')} found nothing against the statement"
     if ran < len(found.checks):
         text += f", and {len(found.checks) - ran} could not run"
-    return f"{text}." + " No test rows with outcomes were given." * (found.held_out is None)
+    return f"{text}." + " No test rows with outcomes were given." * (not found.tested)
 
 
-def facts(found: Findings) -> list[list[str]]:
+def facts(found: Contents) -> list[list[str]]:
     """Names and values, for those that are known."""
-    about, rows = found.about, f"{found.focus.n:,} for calibration"
-    if found.dependence is not None:
-        rows += f" (worth {amount(found.dependence.independent_rows, 3)} independent ones)"
+    about, rows = found.about, f"{found.rows:,} for calibration"
+    if found.independent_rows is not None:
+        rows += f" (worth {amount(found.independent_rows, 3)} independent ones)"
     if about.test_rows is not None:
         rows += f", {about.test_rows:,} for testing"
     known = {"Model": about.model, "Date": about.date, "Files": ", ".join(about.sources)}

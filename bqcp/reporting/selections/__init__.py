@@ -1,0 +1,1 @@
+"""Reports on rules that select rows: decisions, and flags for outliers."""

@@ -1,0 +1,99 @@
+"""What the reports on decisions and on outliers have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from bqcp.inputs.errors import InputError
+from bqcp.predictors.calibrated import Calibrated
+from bqcp.reporting.checks.check import Check
+from bqcp.reporting.checks.order import allowance
+from bqcp.reporting.contents import Contents
+from bqcp.reporting.findings.about import About
+from bqcp.reporting.findings.audit import digest, model_name, settings, versions
+from bqcp.reporting.sections.assumptions import UNSEEN, checks_table
+from bqcp.reporting.sections.blocks import Section
+from bqcp.reporting.sections.body import audit_section
+
+Sketch = tuple[str, str, Callable[..., Any]]
+"""A title, a caption, and a function that draws on `ax`."""
+
+FALSE_ALARMS = 0.003
+"""How often test rows may contradict a true statement."""
+REMEDY = "calibrate on rows like them, which the model has not seen"
+
+
+@dataclass(frozen=True)
+class Statement:
+    title: str
+    headline: str
+    kind: str
+    levels: dict[str, float | None]
+    rows: int
+    test_rows: int | None
+    tested: bool
+
+
+def require_rows(X: Any, **others: Any) -> None:
+    for name, given in others.items():
+        if X is None and given is not None:
+            remedy = f"Pass the test rows as X. {name} describes those."
+            raise InputError(f"{name} was given without X.", remedy, field=name)
+
+
+def assembled(
+    source: Calibrated,
+    said: Statement,
+    checks: list[Check],
+    sections: Callable[[int], list[Section]],
+    sketches: list[Sketch],
+    figures: dict[str, Any],
+) -> Contents:
+    """Adds the assumptions, the check of independence and the audit."""
+    calibration, made = source.calibration, settings(source)
+    checks, rows = [*checks, _independence(source)], said.rows
+    sha256 = {"calibration": digest([*calibration.evidence.arrays(), calibration.context])}
+    meaning = "It is proved for independent rows, and the true rate may be safer."
+    if said.kind == "exact":
+        meaning = "The rate follows the stated law."
+    elif said.kind == "approximate":
+        meaning = "It is no guarantee, because the rows have unequal weights or are dependent."
+    assumed = f"{calibration.weighting.assumes} {UNSEEN}"
+    blocks = [f"Kind of statement: {said.kind}. {meaning}", assumed]
+    last = [
+        Section("checks", "Assumptions and checks", [*blocks, checks_table(checks)]),
+        audit_section(said.levels, made, sha256),
+    ]
+    record = {"kind": said.kind, **said.levels, "n": rows, **figures}
+    record["averaged_over"] = calibration.weighting.averages_over
+    record["audit"] = {"settings": made, "versions": versions(), "sha256": sha256}
+    return Contents(
+        About(said.title, model_name(source.model), test_rows=said.test_rows),
+        checks,
+        said.headline,
+        [],
+        rows,
+        None,
+        said.tested,
+        lambda most: [*sections(most), *last],
+        partial(_pictures, sketches),
+        record.copy,
+    )
+
+
+def _independence(source: Calibrated) -> Check:
+    if (units := source.calibration.units) is not None:
+        return allowance(units)
+    if source.calibration.stated.basis != "row order" or source.calibration.weigher.spatial:
+        why = "the rows are sorted, lie on a map, or were said to be independent"
+        return Check.not_run("independence", why)
+    return Check.passed("independence", "the order of the rows shows no dependence")
+
+
+def _pictures(sketches: list[Sketch]) -> dict[str, list[Any]]:
+    from bqcp.reporting.figures.sketches import Picture
+    from bqcp.reporting.figures.svg import as_address
+
+    pictures = [Picture(title, caption, as_address(draw)) for title, caption, draw in sketches]
+    return {"opening": pictures} if pictures else {}
