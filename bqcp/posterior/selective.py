@@ -1,7 +1,7 @@
 """The posterior over the share of selected rows that are right: precision, or accuracy."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.levels import as_fraction, describe_level
+from bqcp.posterior.masses.dirichlet import tail_unit
 from bqcp.posterior.masses.laws import Weighted
 from bqcp.posterior.masses.order import SortedScores, as_threshold_columns
 from bqcp.posterior.masses.tails import EqualTails
@@ -41,7 +42,8 @@ class SelectivePosterior(BasePosterior):
         single: bool,
     ) -> None:
         sizes = candidates.sizes
-        weighted = Weighted(EqualTails(sizes), sizes, np.ones(len(sizes)), lambda test, _: test)
+        tails = EqualTails(sizes)
+        weighted = Weighted(tails, sizes, np.ones(len(sizes)), partial(tail_unit, tails))
         vars(self).update(rankings=rankings, candidates=candidates, entries=entries, terms=terms)
         vars(self).update(weighted=weighted, shape=() if single else sizes.shape)
 

@@ -106,6 +106,10 @@ class Calibrated(Estimator, Stored, ABC):
         outputs = self.calibration_outputs(X, y)
         return Learnt(outputs, self.evidence(outputs, y))
 
+    def narrowed(self, whole: Calibration, rows: Ints) -> Calibration:
+        """The calibration on the `rows` that `learn` chose, from that on the `whole` table."""
+        return whole.subset(rows)
+
     def label_codes(self, y: Any) -> tuple[Ints, tuple[Any, ...]]:
         """For a weighting by label: the position of each y among the classes, and the classes."""
         raise InputError(
@@ -150,7 +154,7 @@ class Calibrated(Estimator, Stored, ABC):
         if units is None and simply_sorted(fresh, outputs, y, fresh.calibration.weigher.groups):
             fresh.calibration = replace(fresh.calibration, stated=StatedUnits())
         if rows is not None:
-            fresh.calibration = fresh.calibration.subset(rows)
+            fresh.calibration = fresh.narrowed(fresh.calibration, rows)
         vars(self).update(vars(fresh))
         return self
 

@@ -1,16 +1,19 @@
 """A threshold on a classifier's probabilities, with one rate of its errors controlled."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bqcp.calibration.calibration import Calibration
 from bqcp.calibration.evidence import Scores
 from bqcp.calibration.question import Columns, Question
 from bqcp.calibration.selections import Selections
 from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_same_length
 from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError, collected_warnings, warn
+from bqcp.posterior.dependence.design import StatedUnits
 from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.levels import as_fraction
 from bqcp.predictors.calibrated import Calibrated, Learnt
@@ -61,7 +64,7 @@ class ConformalDecision(Calibrated):
     >>> p = rng.beta(0.3, 0.6, 2000)
     >>> decision = ConformalDecision(control="precision").calibrate(p, rng.random(2000) < p)
     >>> print(f"{decision.threshold(alpha=0.1, confidence=0.95):.2f}")
-    0.77
+    0.81
     >>> decision.predict([0.5, 0.99], alpha=0.1, confidence=0.95)
     array([False,  True])
     """
@@ -234,6 +237,12 @@ class ConformalDecision(Calibrated):
             problem = f"The {rate.name} is over {self._counted_rows}, and y has none."
             raise InputError(problem, "Calibrate on rows of both kinds.", field="y")
         return Learnt(outputs, Scores(rate.scores(seen.values)), rows)
+
+    def narrowed(self, whole: Calibration, rows: Ints) -> Calibration:
+        # The rows of a rare class are too few to show a dependence that the whole table shows.
+        if whole.stated.basis == "row order" and replace(whole, evidence=self.seen_).units:
+            whole = replace(whole, stated=StatedUnits("series"))
+        return whole.subset(rows)
 
     def answers(self, question: Question, context: Context | None) -> Columns:
         among = self.controlled.among

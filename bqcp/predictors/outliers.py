@@ -9,6 +9,7 @@ from bqcp.calibration.question import KINDS
 from bqcp.inputs.arrays import Bools, Floats, Seed, as_floats, as_vector, require_same_length
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
+from bqcp.posterior.dependence.design_effect import effect_of
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.levels import SLACK, as_confidence, as_fraction
 from bqcp.predictors.calibrated import Calibrated, Learnt
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bqcp.reporting.report import Report
+
+TAIL_ROWS = 30
+"""The design effect is that of the highest hundredth of the scores, or of this many."""
 
 
 class ConformalOutliers(Calibrated):
@@ -46,7 +50,7 @@ class ConformalOutliers(Calibrated):
     >>> normal = np.random.default_rng(0).normal(size=1000)
     >>> outliers = ConformalOutliers().calibrate(normal)
     >>> outliers.p_values([0.0, 2.0, 5.0]).round(3)
-    array([0.467, 0.017, 0.001])
+    array([0.467, 0.018, 0.001])
     >>> outliers.flag([0.0, 1.0, 5.0], fdr=0.1)
     array([False, False,  True])
     """
@@ -170,7 +174,11 @@ class ConformalOutliers(Calibrated):
             return p_values
         # A new unit can lie beyond all old ones with all its rows, so the last gap weighs more.
         gap = p_values_at(calibration, np.full(len(scores), np.inf), read, None, self.row_numbers)
-        extra = gap * (calibration.design_effect(1 / (len(calibration) + 2)) - 1)
+        top = max(TAIL_ROWS, len(calibration) // 100)
+        tail = self.scores_ > np.quantile(
+            self.scores_, max(1 - top / len(calibration), 0.5), method="lower"
+        )
+        extra = gap * (effect_of(calibration.units, tail.astype(np.float64)) - 1)
         return (p_values + extra) / (1 + extra)
 
     def _flagged(

@@ -37,7 +37,7 @@ def rows(rng, weighting, n):
 
 
 def selected(selector, X, context):
-    return (selector.flag if hasattr(selector, "flag") else selector.select)(X, 0.3, 0.8, context)
+    return (selector.flag if hasattr(selector, "flag") else selector.select)(X, 0.4, 0.8, context)
 
 
 @pytest.mark.parametrize(("name", "weighting"), list(product(SELECTORS, WEIGHTINGS)))
@@ -62,7 +62,7 @@ def test_copies_and_reports_select_alike(name, weighting, rng, tmp_path):
     with pytest.raises(ValueError, match="not calibrated"):
         selected(clone(selector), X, context)
 
-    report = selector.report(X, y, 0.3, 0.8, context)
+    report = selector.report(X, y, 0.4, 0.8, context)
     record = json.loads(report.to_json())
     counted = (
         record["flags"]["flagged"] if "flags" in record else record["outcomes"]["test"]["selected"]

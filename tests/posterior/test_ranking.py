@@ -50,7 +50,7 @@ def test_where_every_threshold_just_fails_the_exact_chance_of_passing_is_small(a
     for wrong in map(np.array, product([False, True], repeat=11)):
         if Ranking(values, wrong, None).most_selected(alpha, confidence):
             chance += alpha ** wrong.sum() * (1 - alpha) ** (~wrong).sum()
-    assert (1 - confidence) / 4 < chance <= 1 - confidence
+    assert (1 - confidence) / 5 < chance <= 1 - confidence
 
 
 def test_ties_do_not_depend_on_the_order_of_the_table(rng):

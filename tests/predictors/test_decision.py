@@ -158,6 +158,14 @@ def test_copies_of_rows_add_nothing_and_the_row_order_shows_them(rng):
         assert ConformalDecision().calibrate(p, y).rate_at(0.8).std() > 0.7 * once.std()
 
 
+def test_a_rare_class_takes_its_dependence_from_the_whole_table(rng):
+    p, y = (np.repeat(one, 10) for one in rows(rng, 100))
+    y[y.cumsum() > 40] = False
+    with pytest.warns(CalibrationWarning, match="not independent"):
+        decision = ConformalDecision(control="recall").calibrate(p, y)
+    assert decision.posterior().n_eff < 20
+
+
 @pytest.mark.parametrize("control", CONTROLS)
 def test_a_table_sorted_by_class_or_probability_is_not_taken_for_a_series(control, rng):
     p, y = rows(rng)

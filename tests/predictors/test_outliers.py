@@ -13,7 +13,6 @@ from sklearn.svm import OneClassSVM
 
 import bqcp
 from bqcp import CalibrationWarning, ConformalOutliers, InputError
-from experiments.designs.selections import normals
 
 quiet = pytest.mark.filterwarnings("ignore::bqcp.CalibrationWarning")
 
@@ -106,7 +105,7 @@ def test_with_confidence_the_p_values_of_all_groups_are_valid_together(rng):
 def test_units_keep_a_new_unit_from_being_flagged_as_a_whole(rng):
     flagged = {"stated": [], "denied": []}
     for _ in range(200):
-        known, new = normals(rng, 600, "units"), normals(rng, 600, "units")
+        known, new = np.repeat(rng.normal(size=(2, 30)), 20, axis=1) + rng.random((2, 600)) / 99
         for told, units in zip(flagged, (np.arange(600) // 20, "independent"), strict=True):
             flagged[told].append(ConformalOutliers().calibrate(known, units=units).flag(new).any())
     assert np.mean(flagged["stated"]) < 0.1 + 3 * np.sqrt(0.09 / 200) < np.mean(flagged["denied"])
