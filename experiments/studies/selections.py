@@ -76,7 +76,7 @@ def stress(rng: Rng, name: str, trials: int) -> Rows:
             context, new_context = rng.random((2, ROWS)) < [[0.2], [0.6]]
             weighting, known, new = bqcp.Groups(), known + context, new + new_context
         elif kind == "shift":
-            context, new_context = rng.normal([[0], [0.7]], size=(2, ROWS))
+            context, new_context = rng.normal([[0.0], [0.7]], size=(2, ROWS))
             weighting = bqcp.DensityRatio(lambda x: np.exp(0.7 * x))
             known, new = 0.8 * known + 0.6 * context, 0.8 * new + 0.6 * new_context
         outliers = bqcp.ConformalOutliers(weighting=weighting)
