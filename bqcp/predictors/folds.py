@@ -17,8 +17,8 @@ Split: TypeAlias = tuple[Ints, Ints]
 
 RUNS = 12
 """A series is cut into this many runs of consecutive steps."""
-FEWEST_CALIBRATING = 60
-"""No row is spent on learning that would leave fewer than these to calibrate."""
+FEWEST_CALIBRATING, ENOUGH_CALIBRATING = 60, 200
+"""Learning leaves at least the fewest. It takes half of the rows, or two thirds if enough stay."""
 FEWEST_UNUSUAL = 30
 """With fewer rows outside the most common value, a test of their order gives false alarms."""
 
@@ -65,11 +65,12 @@ def neighbours_are_alike(X: Any, y: Floats, are_classes: bool) -> bool:
 
 
 def learning_and_calibrating(blocks: Ints, in_time: bool, rng: np.random.Generator) -> Split:
-    """The rows that learn a scale, about half, and the others. A series learns from its start."""
+    """The rows that learn a scale, and the others. A series learns from its start."""
     count, rows = int(blocks.max()) + 1, len(blocks)
     turns = blocks if in_time else rng.permutation(count)[blocks]
     sizes = np.bincount(turns)
-    wanted = min(rows // 2, rows - FEWEST_CALIBRATING, max(MOST_ROWS, sizes.max()))
+    wanted = np.clip(rows - ENOUGH_CALIBRATING, rows // 2, 2 * rows // 3)
+    wanted = min(wanted, rows - FEWEST_CALIBRATING, max(MOST_ROWS, sizes.max()))
     learns = sizes.cumsum()[turns] <= (wanted if wanted >= FEWEST_ROWS else 0)
     return np.sort(rng.permutation(np.flatnonzero(learns))[:MOST_ROWS]), np.flatnonzero(~learns)
 

@@ -43,8 +43,8 @@ class ConformalRegressor(Predictor):
         (n,) points, (n, 2) point and scale, or (n, 2 or 3) quantiles. For "adaptive" it is then a
         table that has the prediction first and the features after it.
     score : {"absolute", "adaptive", "relative", "log", "normalized", "cqr"} or `RegressionScore`
-        "adaptive" learns each interval's place and width from X, on up to half of the calibration
-        rows. The others calibrate it, so the guarantee stays the same.
+        "adaptive" learns each interval's place and width from X, on up to two thirds of the
+        calibration rows. The others calibrate it, so the guarantee stays the same.
     weighting : `Groups`, `DensityRatio`, `GeoKernel`, `Decay`, function, `Weighting`, or None
     law : {"guarded", "kish", "scaled"}
         The law of the gap masses under unequal weights; see `Posterior`.

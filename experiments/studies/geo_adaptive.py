@@ -1,7 +1,7 @@
 """The "adaptive" score on the 13 geospatial tasks, beside the default kernel.
 
 The tasks, splits and models are those of `geo-tasks`, with six splits of each. The model is already
-fitted, so "adaptive" learns on half of the calibration rows and calibrates on the others. It sees
+fitted, so "adaptive" learns on part of the calibration rows and calibrates on the others. It sees
 what the model sees, so with the linear model only the kernel has the coordinates. "Score ratio" is
 the geometric mean of the interval score over split conformal's.
 """

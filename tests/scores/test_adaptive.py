@@ -55,8 +55,8 @@ def test_it_learns_from_text_gaps_and_dates_in_any_data_frame(rng, tmp_path):
     (table, y, _), (new, y_new, scale) = shops(rng, 2000), shops(rng, 3000)
     reg = adaptive().calibrate(table, y)
     intervals = reg.predict_interval(new)
-    assert (reg.posterior().n, reg.posterior().kind) == (1000, "exact")
-    assert abs(bqcp.coverage(y_new, intervals) - 0.9) < 4 * (0.09 / 1000 + 0.09 / 3000) ** 0.5
+    assert (reg.posterior().n, reg.posterior().kind) == (667, "exact")
+    assert abs(bqcp.coverage(y_new, intervals) - 0.9) < 4 * (0.09 / 667 + 0.09 / 3000) ** 0.5
     widths = pd.Series(np.diff(intervals)[:, 0]).groupby(scale).median()
     assert (widths.to_numpy()[1:] > 1.7 * widths.to_numpy()[:-1]).all()
 
@@ -133,7 +133,14 @@ def test_it_takes_sides_bounds_groups_and_several_outputs(rng):
             bounds=(0, None),
         ).calibrate(X[:1200], target[:1200], groups[:1200])
         found = bqcp.coverage(target[1200:], reg.predict_interval(X[1200:], context=groups[1200:]))
-        assert abs(found - 0.9) < 4 * (0.09 / 600 + 0.09 / 2800) ** 0.5
+        assert abs(found - 0.9) < 4 * (0.09 / 400 + 0.09 / 2800) ** 0.5
+
+
+def test_units_stay_whole_and_a_series_calibrates_on_its_later_rows(rng):
+    X, y, units = rng.random((600, 2)), rng.normal(size=600), rng.permutation(600) // 10
+    reg = adaptive(weighting=bqcp.Groups())
+    assert set(np.bincount(reg.calibrate(X, y, units, units).context_)) == {0, 10}
+    assert set(reg.calibrate(X, y, units, bqcp.Serial(units)).context_) == set(range(40, 60))
 
 
 def test_a_table_sorted_by_subject_does_not_leak_into_the_scale(rng):
@@ -143,4 +150,4 @@ def test_a_table_sorted_by_subject_does_not_leak_into_the_scale(rng):
 
     X_new, y_new = subjects(500)
     intervals = adaptive().calibrate(*subjects(400)).predict_interval(X_new)
-    assert bqcp.coverage(y_new, intervals) > 0.9 - 4 * (0.09 / 200 + 0.09 / 500) ** 0.5
+    assert bqcp.coverage(y_new, intervals) > 0.9 - 4 * (0.09 / 130 + 0.09 / 500) ** 0.5
