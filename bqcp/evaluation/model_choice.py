@@ -10,6 +10,8 @@ from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.paired import likely_ranks, probability_lower
 from bqcp.predictors.base import Predictor
 
+MOST_MEASURED = 200
+
 
 def probability_smaller(
     first: Predictor, second: Predictor, X: Any, y: Any, alpha: float = 0.1
@@ -69,14 +71,17 @@ def _sizes_needed(
 ) -> Floats:
     """For each of `rows`, the mean size at the threshold that just covers it.
 
-    Scores that cannot be the ideal threshold take the size of the nearest that can.
+    Scores that cannot be the ideal threshold take the size of the nearest that can. Of more than
+    `MOST_MEASURED` that can, some have their sizes interpolated.
     """
     scores, outputs = scores[rows], predictor.outputs(X)
     thresholds = np.unique(np.sort(scores)[likely_ranks(len(scores), alpha) - 1])
+    spread = np.linspace(1, len(thresholds) - 2, MOST_MEASURED).astype(np.intp)
+    thresholds = np.unique(thresholds.take([0, *spread, len(thresholds) - 1], mode="clip"))
     means = np.empty(len(thresholds))
     for place, threshold in enumerate(thresholds[:, None]):
         sizes = predictor.sizes(predictor.sets(outputs, threshold))
         if sizes is None:
             raise InputError(f"The sets of this {type(predictor).__name__} have no size.")
         means[place] = np.mean(sizes)
-    return np.asarray(means[np.minimum(np.searchsorted(thresholds, scores), len(means) - 1)])
+    return np.asarray(np.interp(scores, thresholds, means))

@@ -87,7 +87,9 @@ def test_a_threshold_between_scores_takes_the_bounds_on_either_side():
     lower, upper = band.at([0, 1, 2.5, 4, np.inf])
     assert lower.tolist() == [0, *band.lower[[0, 1, 3]], 1]
     assert upper.tolist() == [*band.upper[:3], 1, 1]
-    assert Posterior([1, 2, 2, 4]).band(0.5).lower.tolist() == band.lower[[0, 2, 2, 3]].tolist()
+    lower, upper = Posterior([1, 2, 2, 4]).band(0.5)
+    assert lower.tolist() == band.lower[[0, 2, 2, 3]].tolist()
+    assert upper.tolist() == [*band.upper[[1, 3, 3]], 1]
 
 
 @pytest.mark.parametrize("law", ["guarded", "scaled"])
@@ -105,6 +107,13 @@ def test_a_weighted_band_holds_under_shift(rng, law, tilt):
     assert held >= 0.9 - 2 * standard_error(0.9, 600)
     assert np.median(band.upper - band.lower) < 0.3
     assert band.kind == ("approximate" if tilt else "exact")
+
+
+def test_the_upper_bounds_hold_where_the_largest_scores_weigh_next_to_nothing(rng):
+    x = rng.normal(size=(400, 500))
+    post = Posterior(rng.normal(-x, 0.5), np.exp(x), law="guarded")
+    truth = stats.norm.cdf(post.scores, -1, np.sqrt(1.25))
+    assert (truth <= post.band(0.9).upper).all(axis=1).mean() >= 0.95
 
 
 def test_a_heavy_test_point_widens_both_sides():

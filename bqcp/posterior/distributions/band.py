@@ -56,8 +56,10 @@ class Band:
     @cached_property
     def upper(self) -> Floats:
         # A score that repeats has mass of its own, which can reach as far as the next score.
+        # So can a row that weighs less than one observation.
         scores = np.atleast_2d(self.scores.padded())
         tied = ((scores[:, 1:] == scores[:, :-1]) & (scores[:, 1:] < np.inf)).any(axis=1)[:, None]
+        tied |= self.kind == "approximate"
         return self._at_each_score(lambda counts: self.upper_at_rank(self._rows, counts, tied))
 
     def at(self, threshold: Any) -> tuple[Any, Any]:
