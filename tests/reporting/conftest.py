@@ -26,12 +26,18 @@ def reports():
         predictor = bqcp.ConformalRegressor(weighting=weighting).calibrate(zeros, y, context)
         return predictor.report(zeros, new, context=context)
 
+    prices, rooms = (
+        rng.lognormal(13, 1, 600),
+        {"number_of_bedrooms_in_all": rng.integers(9, size=600)},
+    )
+    houses = bqcp.ConformalRegressor().calibrate(prices, prices * (1 + y / 10))
     sets = bqcp.ConformalClassifier().calibrate(p[:600], labels[:600])
     tagger = bqcp.ConformalMultilabel().calibrate(p[:600], tags[:600])
     return {
         "intervals": intervals(None, None),
         "groups": intervals(bqcp.Groups(), groups),
         "map": intervals(bqcp.GeoKernel(), places),
+        "slices": houses.report(calibration_slices=rooms),
         "sets": sets.report(p[600:], labels[600:]),
         "risk": tagger.report(p[600:], tags[600:]),
     }

@@ -16,7 +16,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
 
 WIDTHS = (1280, 360)
-PAGES = ("intervals", "groups", "map", "sets", "risk")
+PAGES = ("intervals", "groups", "map", "slices", "sets", "risk")
 FAULTY = '<img src="missing.png"><p style="width: 2000px; font-size: 6px">text</p>'
 MEASURE = """
 onload = () => document.body.textContent = JSON.stringify(Object.fromEntries(

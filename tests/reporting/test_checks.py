@@ -1,11 +1,13 @@
 """Each check finds its fault, and spares the innocent table that looks most like it."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import signal, stats
+from sklearn.tree import DecisionTreeRegressor
 
 import bqcp
 
@@ -162,6 +164,33 @@ def test_a_shift_in_the_inputs_is_named_unless_the_weights_undo_it(rng):
     assert '"age at least 4' in reason
     assert report(bqcp.DensityRatio(lambda X: np.exp(0.06 * X.age))).verdict == "supported"
     assert failed(report(bqcp.DensityRatio(lambda X: np.exp(-0.03 * X.age)))) == {"test inputs"}
+
+
+def test_a_classifiers_inputs_are_checked_by_its_probabilities(rng):
+    p, same, other = (
+        rng.dirichlet([1, 1, 1], 800),
+        *(rng.dirichlet(a, 800) for a in ([1] * 3, [3, 1, 1])),
+    )
+    y = np.array(["cat", "dog", "fox"])[rng.multinomial(1, p).argmax(axis=1)]
+    classifier = bqcp.ConformalClassifier(classes=["cat", "dog", "fox"]).calibrate(p, y)
+    assert results(classifier.report(same))["test inputs"] == "passed"
+    assert '"the likeliest class is cat"' in classifier.report(other).reasons[0]
+
+
+@pytest.mark.parametrize("method", ["pooled", "plus"])
+def test_the_easier_test_rows_of_cross_conformal_trees_are_no_doubt(rng, method):
+    X, errors = rng.normal(size=(2, 600, 3)), rng.normal(size=(2, 600))
+    model = DecisionTreeRegressor(random_state=0)
+    regressor = bqcp.CrossConformalRegressor(model, conformity_score="absolute", method=method)
+    y = 3 * X[..., 0] + errors
+    assert regressor.fit(X[0], y[0]).report(X[1], y[1]).verdict == "supported"
+
+
+def test_a_clipped_ratio_says_how_much_it_cuts_off(rng, f):
+    x, new = rng.normal([[0], [0.7]], size=(2, 1000))
+    weighting = bqcp.DensityRatio(lambda at: np.exp(0.7 * at), target=new)
+    text = " ".join(str(calibrated(f, rng.normal(size=1000), weighting, x).report()).split())
+    assert 0.1 < float(re.search(r"clips the ratio, and counts the ([\d.]+)%", text)[1]) < 5
 
 
 def test_groups_may_change_their_shares(rng):

@@ -1,6 +1,7 @@
 """A report as text, JSON and HTML."""
 
 import base64
+import datetime
 import json
 import math
 import pickle
@@ -145,13 +146,43 @@ def test_a_notebook_gets_a_fragment_whose_style_stays_inside_it(reports):
     assert all(selector.startswith(".bqcp-report") for selector in selectors)
 
 
-def test_a_page_is_the_same_under_any_matplotlib_settings_and_leaves_them_alone():
+def test_a_page_is_the_same_under_dark_colours_or_latex_and_leaves_the_settings_alone():
     posterior = bqcp.Posterior(range(5))
     plain = posterior.report().to_html()
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
         before = dict(dict.items(matplotlib.rcParams))
         assert posterior.report().to_html() == plain
         assert dict(dict.items(matplotlib.rcParams)) == before
+
+
+def test_the_labels_of_house_prices_do_not_collide(rng):
+    f = rng.uniform(2e5, 3e6, (2, 400))
+    y, X = rng.normal(f, 0.1 * f), np.stack([f, 0.1 * f], axis=-1)
+    report = bqcp.ConformalRegressor(score="normalized").calibrate(X[0], y[0]).report(X[1], y[1])
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        pictures = Page(report.to_html()).pictures
+    assert len(pictures) == 3
+    for picture in pictures:
+        ticks = [one for one in picture.iter() if one.get("id", "").startswith("xtick")]
+        texts = [text for one in ticks for text in one.findall(".//{*}text")]
+        places = np.array([float(one.get("x")) for one in texts])
+        widths = np.array([6.1 * len(one.text) for one in texts])  # of a digit, in points
+        assert len(texts) > 1
+        assert (abs(np.diff(places)) > (widths[1:] + widths[:-1]) / 2).all()
+
+
+def test_a_title_and_the_names_of_files_stay_text(reports, hostile):
+    report = reports["intervals"].titled(hostile[0], model=hostile[3], sources=hostile[4])
+    page, about = Page(report.to_html()), report.to_dict()["about"]
+    assert not page.tags & {"script", "b"}
+    assert {hostile[0], hostile[3], hostile[4]} <= set(page.texts)
+    assert (about["title"], about["sources"]) == (hostile[0], [hostile[4]])
+    assert about["date"] == datetime.date.today().isoformat()
+    assert str(report).startswith(hostile[0])
+
+
+def test_a_map_shows_where_test_rows_were_missed(reports):
+    assert "Where test rows were missed." in Page(reports["map"].to_html()).texts
 
 
 def test_text_needs_no_matplotlib_and_a_page_no_pyplot():

@@ -11,6 +11,7 @@ from bqcp.reporting.numbers import Scale
 Verdict = Literal["supported", "doubtful", "contradicted"]
 
 HELD_OUT = "held-out results"
+NO_PREDICTIONS = "it needs a predicted number or class for each calibration row"
 FALSE_DOUBTS = {
     "trend": 0.004,
     "duplicates": 0.002,

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Ints
-from bqcp.reporting.checks.check import FALSE_DOUBTS, Check
+from bqcp.reporting.checks.check import FALSE_DOUBTS, NO_PREDICTIONS, Check
 from bqcp.reporting.checks.counting import chance_of_at_least
 from bqcp.reporting.checks.samples import Sample
 from bqcp.reporting.numbers import share
@@ -23,7 +23,7 @@ def duplicates(sample: Sample) -> Check:
     """Do two rows with equal inputs have equal outcomes, far more often than near neighbours do?"""
     name, kept, units = "duplicates", sample.kept, sample.rows.units
     if kept.predicted is None or kept.observed is None:
-        return Check.not_run(name, "the calibration holds no predictions or outcomes")
+        return Check.not_run(name, NO_PREDICTIONS)
     if len(pd.unique(kept.predicted)) == len(sample):
         return Check.passed(name, "no row repeats")
     inputs = _fingerprints([kept.predicted, kept.likeliest], sample.features)

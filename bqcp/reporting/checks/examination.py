@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bqcp.calibration.calibration import Calibration
 from bqcp.reporting.checks import copies, order, parts, shift, slices
-from bqcp.reporting.checks.check import HELD_OUT, Check, Promise, failures
+from bqcp.reporting.checks.check import HELD_OUT, NO_PREDICTIONS, Check, Promise, failures
 from bqcp.reporting.checks.model import better_than_chance
 from bqcp.reporting.checks.parts import Parts
 from bqcp.reporting.checks.samples import Sample
@@ -20,8 +20,12 @@ def of_assumptions(
         order.trend(known, promise),
         copies.duplicates(known),
         copies.shared_rows(known, test, reused),
-        shift.scores_shift(known, test, entries),
     ]
+    if getattr(calibration.evidence, "kind", None) == "approximate":
+        why = "each calibration row was scored by a model of its own fold"
+        checks.append(Check.not_run("test scores", why))
+    else:
+        checks.append(shift.scores_shift(known, test, entries))
     if test is None or test.scores is None:  # outcomes would show whether a shift does any harm
         checks.append(shift.inputs_shift(known, test, entries))
     return [*checks, better_than_chance(known)]
@@ -45,8 +49,7 @@ def of_parts(
     found = [one for one in (by_class, parts.by_size(*counted, promise)) if one is not None]
     checks = [parts.none_weak(one, promise) for one in found]
     if known.kept.predicted is None:
-        why = "the calibration holds no predictions or outcomes"
-        checks += [] if found else [Check.not_run("classes or sizes of prediction", why)]
+        checks += [] if found else [Check.not_run("classes or sizes of prediction", NO_PREDICTIONS)]
 
     sliced = _with_features(samples) or _with_features({"calibration": known})
     if not sliced:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bqcp.calibration.kept import KeptRows
 from bqcp.inputs.arrays import Floats
-from bqcp.reporting.checks.check import Check
+from bqcp.reporting.checks.check import NO_PREDICTIONS, Check
 from bqcp.reporting.checks.samples import Sample
 
 BEYOND_CHANCE = 2.33
@@ -18,7 +18,7 @@ RULED_OUT = 2.9
 def better_than_chance(sample: Sample) -> Check:
     name, kept = "model", sample.kept
     if kept.predicted is None or kept.observed is None:
-        return Check.not_run(name, "the calibration holds no predictions or outcomes")
+        return Check.not_run(name, NO_PREDICTIONS)
     if not kept.predicted.any():
         return Check.not_run(name, "every prediction is 0, as when errors are passed for y")
     if (kept.observed == kept.observed[0]).all():

@@ -1,7 +1,7 @@
 """Whether the test rows look like the calibration rows, once those are weighted."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ def inputs_shift(calibration: Sample, test: Sample | None, entries: Entries) -> 
         return Check.not_run(name, "the classes' shares may change, and the inputs with them")
     if why := _obstacle(calibration, test, entries):
         return Check.not_run(name, why)
-    tables = [_inputs(one) for one in (calibration, test)]
+    tables = [_inputs(one, calibration.kept.classes) for one in (calibration, test)]
     names = [column for column in tables[0] if column in tables[1]]
     if not names:
         return Check.not_run(name, "the calibration holds no predictions or features")
@@ -86,11 +86,11 @@ def _obstacle(calibration: Sample, test: Sample, entries: Entries) -> str | None
     return "there are too few rows" if min(len(calibration), len(test)) < FEWEST_ROWS else None
 
 
-def _inputs(sample: Sample) -> pd.DataFrame:
+def _inputs(sample: Sample, classes: tuple[Any, ...]) -> pd.DataFrame:
     kept, columns = sample.kept, dict(sample.features.items())
-    if kept.likeliest is not None:
-        classes = pd.Series(list(kept.classes), dtype=object).take(kept.likeliest).to_numpy()
-        columns |= {"the likeliest class": classes, "the top probability": kept.predicted}
+    if kept.likeliest is not None and classes:
+        names = pd.Series(list(classes), dtype=object).take(kept.likeliest).to_numpy()
+        columns |= {"the likeliest class": names, "the top probability": kept.predicted}
     elif kept.predicted is not None:
         columns["the prediction"] = kept.predicted
     return pd.DataFrame(columns)

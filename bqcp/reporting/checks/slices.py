@@ -22,8 +22,8 @@ SMALLEST_SLICE = 10
 """In rows of the half that proposes it."""
 STARTS = 16
 """A second condition is sought for the best condition of this many columns."""
-SECOND_CONDITION = 2.5
-"""What a second condition must add to the log likelihood ratio, as noise alone adds some."""
+LEAST_GAIN, LEAST_SHARE = 2.5, 0.1
+"""Noise alone lets a second condition raise the log likelihood ratio. It must add both of these."""
 PROPOSALS = 2
 STRETCHES = 16
 """A series is cut into this many stretches, which go to the halves in turn."""
@@ -74,7 +74,8 @@ class _Search:
             # Each condition is chosen anew once the other is known.
             second = self._best_within(rows, start)[0]
             first, ratio = self._best_within(rows, second)
-            found[tuple(sorted({first, second}))] = ratio - SECOND_CONDITION * (first != second)
+            penalty = 0 if first == second else max(LEAST_GAIN, LEAST_SHARE * ratio)
+            found[tuple(sorted({first, second}))] = ratio - penalty
         ranked = sorted((one for one in found if found[one] > 0), key=lambda one: -found[one])
         ranked = [one for one in ranked if self.conditions.met(*one)[~self.half].any()]
         return [ranked[at] for at in _distinct(self.conditions, ranked, PROPOSALS)]

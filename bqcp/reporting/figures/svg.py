@@ -49,7 +49,7 @@ def _in_full(axis: Axis) -> None:
     def text(value: float, _: Any) -> str:
         low, high = axis.get_view_interval()
         value = 0 if abs(value) < 1e-9 * abs(high - low) else value
-        return f"{value:,.10g}".replace("-", "\N{MINUS SIGN}")
+        return f"{value:,.12g}".replace("-", "\N{MINUS SIGN}")
 
     if isinstance(axis.get_major_formatter(), ScalarFormatter):
         axis.set_major_formatter(FuncFormatter(text))
@@ -66,8 +66,8 @@ def _thin_ticks(ax: Axes) -> None:
     room = LETTERS_ACROSS * (0.7 if ax.child_axes and ax.collections else 1)
     places = (ax.transScale + ax.transLimits).transform([(tick, 1) for tick in ticks])[:, 0]
     step = math.ceil((max(map(len, labels)) + 2) / (room * np.diff(places).min()))
-    # The last tick may stand for infinity.
-    kept = slice(None, None, -step if labels[-1] == "∞" else step)
+    needed = next((labels.index(one) for one in ("∞", "0") if one in labels), 0)
+    kept = slice(needed % step, None, step)
     ax.set_xticks(ticks[kept], labels[kept])
 
 

@@ -27,11 +27,7 @@ class Plan:
     steps: list[Step]
 
 
-def plan_for_coverage(
-    rule: Rule, n_eff: float, levels: Levels, margin: float | None
-) -> Plan | None:
-    if margin is None and rule.threshold < math.inf and rule.bound >= 1 - levels.alpha:
-        return None
+def plan_for_coverage(rule: Rule, n_eff: float, levels: Levels, margin: float | None) -> Plan:
     # The guarded and scaled laws can be wider than n_eff suggests, so count what the law is worth.
     gaps = rule.mean * (1 - rule.mean) / rule.std**2 - 1 if rule.std else n_eff
     needed = partial(required_calibration_size, *levels)

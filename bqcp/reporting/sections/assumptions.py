@@ -1,10 +1,11 @@
 """What the statement rests on, and which of that was checked."""
 
+import math
 from collections.abc import Sequence
 
 from bqcp.reporting.checks.check import Check
 from bqcp.reporting.findings.summary import Findings
-from bqcp.reporting.numbers import amount
+from bqcp.reporting.numbers import amount, share
 from bqcp.reporting.sections.blocks import Section, Table
 
 NEW_ROWS = {"units": "new units", "series": "later times"}
@@ -46,6 +47,13 @@ def _kind(found: Findings) -> str:
     causes += ["the rows' dependence is estimated"] * (found.dependence is not None)
     cause = " and ".join(causes) or "this method has no exact law"
     text = f"Its probabilities are not guarantees, because {cause}."
+    unseen = found.focus.posteriors.confidence_rule.terms.unseen
+    if unseen is not None and found.rules.confidence_rule.threshold < math.inf:
+        text += (
+            " The calibration set may lack the heaviest rows, so the confidence rule clips the "
+            f"ratio, and counts the {share(float(unseen.share))} of the target that this cuts off "
+            "as missed."
+        )
     if found.rules.confidence_rule.kind == "at least":
         text += (
             " The confidence rule's promise holds even so, if the ratio and its bound are right."

@@ -97,7 +97,10 @@ def _price(found: Findings) -> list[Block]:
 def _plan(found: Findings) -> Section | None:
     if found.plan is None:
         return None
-    scale, focus = found.scale, focus_name(found)
+    scale, focus, usual = found.scale, focus_name(found), found.rules.mean_rule
+    is_met = not scale.is_risk and usual.threshold < math.inf and usual.bound >= found.target
+    if is_met and len(found.plan.steps) > 1:  # a margin that was asked for is one step
+        return None
     sign, side = (1, "At most") if scale.is_risk else (-1, "At least")
     rows = [
         [
@@ -111,6 +114,8 @@ def _plan(found: Findings) -> Section | None:
     if found.weighted or found.dependence is not None:
         now = f"The rows are worth about {points}, independent and of equal weight"
         now += (focus and f", for {focus}") + ", and the table counts in those."
+        if found.dependence is not None and found.dependence.design_effect >= 1.05:
+            now += f" Each takes {amount(found.dependence.design_effect, 2)} rows like these."
         if found.averaged_over == "its neighbourhood":
             now += (
                 " They must lie within the kernel: with an adaptive one, raise its neighbors too."
@@ -165,11 +170,14 @@ def _sensitivity(found: Findings) -> Section | None:
     if (sensitivity := found.sensitivity) is None:
         return None
     scale, focus = found.scale, focus_name(found)
+    factor = numbers.rounded_down(sensitivity.critical_factor)
+    room = f"holds while each weight is right within a factor of {factor}"
+    if sensitivity.critical_factor < 1.01:
+        room = "has no room for any error in the weights"
     text = (
-        f"The confidence rule keeps its promise{focus and f', for {focus},'} while each weight is "
-        f"right within a factor of {numbers.rounded_down(max(sensitivity.critical_factor, 1))}. "
-        f"The table gives the worst that larger errors can do, at probability "
-        f"{level(found.levels.confidence)}, and the alpha that would allow for them."
+        f"The confidence rule's promise {room}. The table gives the worst that an error can do"
+        f"{focus and ' for ' + focus}, at probability {level(found.levels.confidence)}, and the "
+        "alpha that would allow for it."
     )
     rows = [
         [f"{one.factor:g}", scale.safely(one.bound), numbers.rounded_down(one.alpha, 2)]

@@ -99,7 +99,7 @@ def _remedy(found: Findings) -> str:
         return f"use {call}, which {_cost(found)}{but if short else ''}"
     if confident.threshold == math.inf:
         is_map = breakdown is not None and breakdown.unit == "place"
-        return "the kernel must take in more rows" if is_map else "more calibration data are needed"
+        return "the kernel must take in more rows" if is_map else "more data are needed"
     if not found.focus.one_threshold:
         return f"use {call}, which {_cost(found)}"
     threshold = numbers.threshold(confident.threshold)
