@@ -106,5 +106,5 @@ def rebuilt(data: Any, code: Mapping[str, Any]) -> Any:
             return np.asarray
         case "mapping":
             return dict(rebuilt(data["items"], code))
-    parameters = {name: rebuilt(one, code) for name, one in data["parameters"].items()}
-    return stored_class(data["type"])(**parameters)
+    kind = stored_class(data["type"])  # first, since that imports the classes of its parts
+    return kind(**{name: rebuilt(one, code) for name, one in data["parameters"].items()})

@@ -4,6 +4,8 @@
 """
 
 import json
+import subprocess
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -78,3 +80,8 @@ def test_labels_keep_their_types():
     loaded = bqcp.load(FOLDER / "typed-groups.bqcp")
     intervals = loaded.predict_interval([0, 0], 0.1, 0.95, context=["north", 7])
     assert intervals.tolist() == [[-188, 188], [-1880, 1880]]
+
+
+def test_a_new_process_knows_the_classes_inside_a_weighting():
+    program = "import sys, bqcp; bqcp.load(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", program, FOLDER / "fitted-ratio.bqcp"], check=True)
