@@ -8,8 +8,8 @@ from bqcp.reporting.checks.check import Check, Promise
 from bqcp.reporting.checks.counting import divided
 from bqcp.reporting.numbers import amount, share
 
-FEWEST_MISSES = 5
-"""Weighted rows should be worth enough to expect this many beyond the threshold."""
+FEWEST_ROWS, FEWEST_MISSES = 50, 3
+"""Weighted rows should be worth so many, and enough to expect so many beyond the threshold."""
 
 
 def enough_rows(threshold: float, promise: Promise) -> Check:
@@ -26,12 +26,13 @@ def enough_rows(threshold: float, promise: Promise) -> Check:
 
 def spread_of_weights(posterior: BasePosterior, rows: int, promise: Promise) -> Check:
     """`posterior` is that of a typical test row, and the whole table has so many `rows`."""
-    name, remedy = "weights", "use flatter weights, or more calibration rows of the heavy kind"
+    name = "weights"
+    remedy = "use flatter weights, such as a wider kernel's, or more rows of the kind that is heavy"
     weights = posterior.weighted.tails.of(0)
     worth = float(divided(weights.sum() ** 2, weights @ weights))
     heaviest = float(divided(weights.max(initial=0), weights.sum()))
     seen = f"for a typical prediction, {rows:,} rows are worth {amount(worth, 3)} of equal weight"
-    if worth < min(FEWEST_MISSES / promise.loss, rows / 2):
+    if worth < min(max(FEWEST_ROWS, FEWEST_MISSES / promise.loss), rows / 2):
         return Check.failed(name, f"The weight rests on few rows: {seen}", remedy)
     if heaviest > max(promise.loss / 2, 5 / rows):
         problem = f"One row has {share(heaviest)} of the weight, which can decide the threshold"
