@@ -104,6 +104,10 @@ class Run:
         """`table` for `trials` copies of one case."""
         return self.table(rows_of, [arguments] * trials)
 
+    def compare(self, *arguments: Any, **options: Any) -> bqcp.Comparison:
+        """`bqcp.compare`, on this run's stream and workers."""
+        return bqcp.compare(*arguments, **options, rng=self.rng, n_jobs=self.jobs)
+
 
 def as_table(rows: Rows) -> pd.DataFrame:
     rows = list(rows)

@@ -67,6 +67,7 @@ def ridge(
     ax.set_ylim(top=-HEIGHT - 0.15)
     ax.grid(axis="y", color=style.FAINT)
     ax.set_axisbelow(True)
+    ax.locator_params(axis="x", nbins=6)
     style.target(ax, quantity.target(alpha))
     if not is_risk:
         style.in_percent(ax.xaxis)

@@ -15,7 +15,8 @@ def exceedance(trials: pd.DataFrame, by: list[str], size: str) -> pd.DataFrame:
         lower, upper = test.proportion_ci(0.95, method="exact")
         rate = {"exceed_rate": test.statistic, "exceed_lower": lower, "exceed_upper": upper}
         return pd.Series(
-            rate | {f"mean_{size}": rows[size].mean(), f"mean_{size}_se": rows[size].sem()}
+            rate
+            | {f"mean_{size}": rows[size].mean(), f"mean_{size}_se": round(rows[size].sem(), 9)}
         )
 
     table = trials.groupby(by, sort=False).apply(summarise, include_groups=False)

@@ -12,7 +12,8 @@ import bqcp
 from ..study import Array
 
 CONFIDENCE = 0.9
-DEFAULT = "default at 0.9"
+DEFAULT, CONFIDENT = "default", "default at 0.9"
+"""This package's own two. The other variants are the paper's."""
 NEIGHBORS = 50
 EARTH_RADIUS = 6371.0
 
@@ -53,7 +54,8 @@ def calibrated_variants(
         ("GeoCP", fixed, "kish", None),
         ("adaptive GeoCP", adaptive, "kish", None),
         ("GeoBCP", fixed, "kish", CONFIDENCE),
-        (DEFAULT, adaptive, "guarded", CONFIDENCE),
+        (DEFAULT, adaptive, "guarded", None),
+        (CONFIDENT, adaptive, "guarded", CONFIDENCE),
     ):
         regressor = bqcp.ConformalRegressor(weighting=kernel, law=law)
         regressor.calibrate(predictions, y, None if kernel is None else places)

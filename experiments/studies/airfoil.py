@@ -1,11 +1,12 @@
 """Weighted conformal prediction on the airfoil data, with the coverage posterior.
 
 5,000 trials at 90% on the UCI airfoil self-noise data. 376 rows fit least squares, 376 calibrate,
-and 751 test. The shifted test set is about a quarter of those, drawn in proportion to
-exp(x5 - x1). As in the authors' code, estimated weights come from a classifier that tells the first
-752 rows from the shifted ones; the forest's odds are out of bag, and it has 100 trees to their 500.
-"Posterior" is the coverage that each calibration expects of itself, without seeing a test
-response; its draws include the noise of a test set of that size.
+and 751 test. The shifted test set is about a quarter of those, drawn in proportion to exp(x5 - x1).
+As in the authors' code, estimated weights come from a classifier that tells the first 752 rows from
+the shifted ones; the forest's odds are out of bag, and it has 100 trees to their 500. The forest,
+which takes nearly all the time, is grown in every fifth trial. "Posterior" is the coverage that
+each calibration expects of itself, without seeing a test response; its draws include the noise of a
+test set of that size.
 """
 
 from typing import Any
@@ -20,6 +21,7 @@ from ..drawing import density, legend_below, panels, target
 from ..study import (
     TIBSHIRANI,
     Array,
+    Claim,
     Figures,
     Finding,
     Rng,
@@ -61,7 +63,7 @@ def measure(rng: Rng, residuals: Array, ratios: Array | None) -> dict[str, Any]:
     known, new = (None, None) if ratios is None else np.split(ratios[376:], [376])
     weighting = None if ratios is None else bqcp.DensityRatio(np.asarray)
     regressor = bqcp.ConformalRegressor(weighting=weighting)
-    regressor.calibrate(0 * calibration, calibration, context=known)
+    regressor.calibrate(0 * calibration, calibration, context=known, units="independent")
     law = regressor.posterior(new).coverage(0.1)
     return {
         "coverage": bqcp.coverage(test, regressor.predict_interval(0 * test, 0.1, context=new)),
@@ -69,7 +71,7 @@ def measure(rng: Rng, residuals: Array, ratios: Array | None) -> dict[str, Any]:
     }
 
 
-def trial(rng: Rng, table: Array) -> Rows:
+def trial(rng: Rng, table: Array, with_forest: bool) -> Rows:
     X, y = np.hsplit(rng.permutation(table), [5])
     design = np.c_[np.ones(len(X)), X]
     residuals = (y - design @ np.linalg.lstsq(design[:376], y[:376])[0])[:, 0]
@@ -81,8 +83,9 @@ def trial(rng: Rng, table: Array) -> Rows:
         "shift, unweighted": None,
         "true weights": tilt[rows],
         "logistic weights": bqcp.DensityRatio.fit(X[:752], X[rows[752:]]).f(X[rows]),
-        "forest weights": forest_odds(rng, X[rows], rows >= 752),
     }
+    if with_forest:
+        arms["forest weights"] = forest_odds(rng, X[rows], rows >= 752)
     for arm, ratios in arms.items():
         yield {"arm": arm} | measure(rng, residuals[rows], ratios)
 
@@ -90,7 +93,7 @@ def trial(rng: Rng, table: Array) -> Rows:
 def compute(run: Run) -> Tables:
     table = np.loadtxt(fetch("airfoil.txt"))
     table[:, [0, 4]] = np.log(table[:, [0, 4]])
-    trials = run.repeat(trial, run.size(5000, 4), table)
+    trials = run.table(trial, [(table, not number % 5) for number in range(run.size(5000, 6))])
     summary = means(trials, "arm", ["coverage", "posterior"])
     summary.insert(3, "published", summary.arm.map(PUBLISHED))
     spreads = trials.groupby("arm").std().add_suffix("_sd")
@@ -117,12 +120,12 @@ def judge(tables: Tables) -> list[Finding]:
     table = tables["summary"].set_index("arm")
     gaps, unweighted = abs(table.coverage - table.published), table.loc["shift, unweighted"]
     return [
-        Finding(
+        Claim(
             "Every arm's mean coverage is within 0.005 of the authors'",
             gaps.max() <= 0.005,
             f"The largest difference is {gaps.max():.4f}, for {gaps.idxmax()}",
         ),
-        Finding(
+        Claim(
             "Weights restore 90% coverage, within 3 standard errors",
             (table.coverage + 3 * table.coverage_se).filter(like="weights").min() >= 0.9,
             f"Without them coverage is {unweighted.coverage:.1%} while the posterior expects "

@@ -5,8 +5,10 @@
 calibrations whose true risk is above alpha, with its 95% Clopper-Pearson interval. In the binomial
 model (n = 10, alpha = 0.4) the length is the threshold itself; in the heteroskedastic one (n = 200,
 alpha = 0.1) it is the interval's. The exact columns are for fresh independent data, except that the
-binomial `hpd` value comes from 40,000 simulated trials.
+binomial `hpd` value comes from 40,000 simulated trials. The oracle knows the true risk.
 """
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,10 +20,10 @@ from ..designs.risk_rules import draw_risks, exceedance
 from ..drawing import legend_below, panels
 from ..study import (
     SNELL,
+    Claim,
     Figures,
     Finding,
     Rng,
-    Rows,
     Run,
     Source,
     Tables,
@@ -44,32 +46,38 @@ REFERENCE = pd.DataFrame(
 )
 
 
-def binomial_losses(rng: Rng, size: int) -> bqcp.StepLosses:
-    return bqcp.step_loss(rng.random((size, 4)), drops=1 / 4)
+def binomial_losses(rng: Rng, shape: tuple[int, int]) -> bqcp.StepLosses:
+    return bqcp.step_loss(rng.random((np.prod(shape), 4)), drops=1 / 4)
 
 
-def heteroskedastic_losses(rng: Rng, size: int) -> bqcp.StepLosses:
-    return bqcp.miscoverage_loss(draw_scores(rng, (size,))[1])
+def heteroskedastic_losses(rng: Rng, shape: tuple[int, int]) -> bqcp.StepLosses:
+    return bqcp.miscoverage_loss(draw_scores(rng, shape)[1].ravel())
 
 
-def calibrate(rng: Rng, setting: str, trials: int) -> Rows:
-    losses, risk, n, sides = {
-        "binomial": (binomial_losses, lambda t: 1 - t, 10, 1),
-        "heteroskedastic": (heteroskedastic_losses, true_risk, 200, 2),
-    }[setting]
-    checks = bqcp.simulate_risk(
-        losses, n, ALPHA[setting], 0.95, true_risk=risk, trials=trials, rng=rng
-    )
-    for rule, check in checks.items():
-        outcome = {"alpha": check.alpha, "risk": check.draws, "length": sides * check.thresholds}
-        yield {"setting": setting, "rule": rule} | outcome
+def rcps(trial: Any) -> Any:
+    return trial.posterior().rcps_threshold(trial.alpha, trial.confidence, "hoeffding")
+
+
+RULES = {"crc": ("guarded", None), "rcps": rcps, "hpd": "guarded"}
+DESIGNS = {
+    "binomial": bqcp.SimulatedScores(binomial_losses, 10, lambda t: 1 - t),
+    "heteroskedastic": bqcp.SimulatedScores(
+        heteroskedastic_losses, 200, true_risk, size=lambda t: 2 * t
+    ),
+}
 
 
 def compute(run: Run) -> Tables:
-    trials = run.table(calibrate, [(setting, run.size(10_000, 300)) for setting in ALPHA])
+    trials = pd.concat(
+        run.compare(RULES, design, ALPHA[setting], 0.95, trials=run.size(10_000, 300))
+        .trials.assign(setting=setting)
+        .rename(columns={"method": "rule", "size": "length"})
+        for setting, design in DESIGNS.items()
+    )
+    by = ["setting", "rule"]
     return {
-        "summary": exceedance(trials, ["setting", "rule"], "length").merge(REFERENCE),
-        "risks": histogram(trials, ["setting", "rule"], "risk", 0.005),
+        "summary": exceedance(trials, by, "length").merge(REFERENCE, how="left"),
+        "risks": histogram(trials[trials.rule != "oracle"], by, "risk", 0.005),
     }
 
 
@@ -83,7 +91,7 @@ def draw(tables: Tables) -> Figures:
 
 
 def judge(tables: Tables) -> list[Finding]:
-    table = tables["summary"]
+    table = tables["summary"].query("rule != 'oracle'")
     lengths, hpd = table.dropna(), table[table.rule == "hpd"]
     rate_error = share_error(table.exact_rate, table.trials).clip(lower=1e-9)
     exact = pd.concat(
@@ -101,17 +109,17 @@ def judge(tables: Tables) -> list[Finding]:
             exact.max() <= 3,
             f"The largest difference is {exact.max():.1f}",
         ),
-        Finding(
+        Claim(
             "The `hpd` rule exceeds alpha in at most 5% of calibrations",
             (hpd.exceed_rate <= 0.05).all(),
             f"Its rates are {' and '.join(f'{rate:.2%}' for rate in hpd.exceed_rate)}",
         ),
-        Finding(
+        Claim(
             "The rates are within 3 standard errors of the published ones",
             rates.max() <= 3,
             f"The largest difference is {rates.max():.1f}",
         ),
-        Finding(
+        Claim(
             "The lengths are within 3 standard errors of the published ones",
             (abs(gaps) <= 3 * np.sqrt(2) * lengths.mean_length_se).all(),
             f"The published lengths are {gaps.min():.2f} to {gaps.max():.2f} above ours",

@@ -1,11 +1,12 @@
 """The five variants on a surface whose noise varies over the map.
 
-The noise grows from west to east, and has a hot spot that is narrower than the kernels. The mean
-is known, so coverage at each of 40 x 40 places is exact; there are 200 calibrations of 1,000 rows,
-at alpha 0.1. Split CP and BQ-CP are unweighted, without and with confidence 0.9. GeoCP and GeoBCP
-are the same with a Gaussian kernel and the `kish` law; the bandwidth is the median distance to the
-50th neighbour. Adaptive GeoCP is the default `GeoKernel()`. The sixth variant is that kernel at
-confidence 0.9 under the default law. "Short" is the share of places covered less than 90%.
+The noise grows from west to east, and has a hot spot that is narrower than the kernels. The mean is
+known, so coverage at each of 40 x 40 places is exact; there are 200 calibrations of 1,000 rows, at
+alpha 0.1. Split CP and BQ-CP are unweighted, without and with confidence 0.9. GeoCP and GeoBCP are
+the same with a Gaussian kernel and the `kish` law; the bandwidth is the median distance to the 50th
+neighbour. Adaptive GeoCP is `GeoKernel()` under `kish`. The last two are this package's default:
+that kernel under `guarded`, without and with confidence 0.9. "Short" is the share of places covered
+less than 90%.
 """
 
 import numpy as np
@@ -14,9 +15,9 @@ from scipy import stats
 
 import bqcp
 
-from ..designs.variants import calibrated_variants
+from ..designs.variants import CONFIDENT, DEFAULT, calibrated_variants
 from ..drawing import panels
-from ..study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+from ..study import LOU, Array, Claim, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(LOU, "reconstructed")
 MAP = bqcp.Grid.box([0, 0], [1, 1], 40 * 40).points
@@ -59,41 +60,34 @@ def compute(run: Run) -> Tables:
 
 
 def draw(tables: Tables) -> Figures:
-    figure, grid = panels(2, 4, height=1.95, sharex=True, sharey=True)
+    figure, grid = panels(2, 4, height=2.2, sharex=True, sharey=True)
     picture = {"extent": (0, 1, 0, 1), "origin": "lower"}
     truth = grid[0, 0].imshow(noise(MAP).reshape(40, 40).T, cmap="Greys", vmin=0, **picture)
     grid[0, 0].set(title="noise", xticks=[], yticks=[])
     scale = TwoSlopeNorm(0.9, 0.5, 1)
     variants = tables["places"].groupby("variant", sort=False)
-    for axes, (variant, rows) in zip(grid[:, 1:].T.flat, variants, strict=True):
+    for axes, (variant, rows) in zip(grid.flat[1:], variants, strict=True):
         coverage = rows.pivot(index="y", columns="x", values="coverage")
         image = axes.imshow(coverage, cmap="RdBu", norm=scale, **picture)
         axes.set(title=variant)
-    grid[1, 0].set_axis_off()
-    for shown, height, label in (
-        (truth, 0.9, "noise's standard deviation"),
-        (image, 0.35, "coverage at the place"),
-    ):
-        bar = grid[1, 0].inset_axes((0.05, height, 0.9, 0.07))
-        figure.colorbar(
-            shown,
-            bar,
-            orientation="horizontal",
-            label=label,
-            extend="min" if shown is image else None,
-        )
-    bar.set_xticks([0.5, 0.7, 0.9, 0.95, 1], ["0.5", "0.7", "0.9", "0.95", "1"])
+    bars = {"location": "bottom", "shrink": 0.9}
+    figure.colorbar(truth, ax=grid[1, 0], label="noise's standard deviation", aspect=12, **bars)
+    bar = figure.colorbar(
+        image, ax=grid[1, 1:], label="coverage at the place", extend="min", aspect=36, **bars
+    )
+    bar.set_ticks([0.5, 0.7, 0.9, 0.95, 1])
     return {"summary": figure}
 
 
 def judge(tables: Tables) -> list[Finding]:
     table = tables["summary"].set_index("variant")
+    papers = table.drop([DEFAULT, CONFIDENT])
     short = tables["places"].query("variant == 'GeoBCP'").short
     return [
-        Finding(
-            "Every variant covers 90% of the map on average, within 3 standard errors",
-            (table.coverage + 3 * table.coverage_se >= 0.9).all(),
-            f"The lowest is {table.coverage.min():.2%}, for {table.coverage.idxmin()}",
+        Claim(
+            "The five variants cover 90% of the map on average, within 3 standard errors",
+            (papers.coverage + 3 * papers.coverage_se >= 0.9).all(),
+            f"The lowest is {papers.coverage.min():.2%}, for {papers.coverage.idxmin()}",
         ),
         Finding(
             "Kernel weights bring coverage at a place closer to 90%",

@@ -5,9 +5,9 @@ Twenty splits of each task into halves for training and quarters for calibration
 and coordinates, as a strong model, and least squares on the features alone, as one that leaves the
 geography in its residuals. The variants are those of `geo-surface`. "Score ratio" is the geometric
 mean over tasks of the interval score over split conformal's; it is infinite if any interval is.
-Eleven tasks are probably the paper's, and the last two stand in for data that cannot be had. The
-data are by King County, CDC PLACES, Fotheringham et al., Addor et al. (CAMELS) and Pace & Barry,
-most of them as Lou & Luo prepared them.
+Bars are two standard errors. Eleven tasks are probably the paper's, and the last two stand in for
+data that cannot be had. The data are by King County, CDC PLACES, Fotheringham et al., Addor et al.
+(CAMELS) and Pace & Barry, most of them as Lou & Luo prepared them.
 """
 
 import numpy as np
@@ -16,9 +16,9 @@ from scipy import stats
 import bqcp
 
 from ..designs.geospatial import TASKS, Task, load_task, split_and_fit
-from ..designs.variants import DEFAULT, calibrated_variants
-from ..drawing import legend_below, panels, target
-from ..study import LOU, Array, Figures, Finding, Rng, Rows, Run, Source, Tables, means
+from ..designs.variants import CONFIDENT, DEFAULT, calibrated_variants
+from ..drawing import panels, target
+from ..study import LOU, Array, Claim, Figures, Finding, Rng, Rows, Run, Source, Tables, means
 
 SOURCE = Source(LOU, "reconstructed")
 MODELS = ("boosting", "linear")
@@ -29,7 +29,7 @@ def split(rng: Rng, name: str, task: Task, model: str) -> Rows:
     scores = {}
     for variant in calibrated_variants(*calibration, task.metric):
         intervals = variant.intervals(predictions, places)
-        frame = variant.frame(predictions, places) if variant.name == DEFAULT else None
+        frame = variant.frame(predictions, places) if variant.name == CONFIDENT else None
         scores[variant.name] = bqcp.interval_score(y, intervals, 0.1)
         yield {
             "model": model,
@@ -51,7 +51,7 @@ def compute(run: Run) -> Tables:
     tasks = {name: load_task(name) for name in run.size(list(TASKS), ["US catchments"])}
     cases = [(name, task, model) for model in MODELS for name, task in tasks.items()]
     splits = run.table(split, cases * run.size(20, 2))
-    table = means(splits, ["model", "task", "variant"], ["coverage", "score_ratio"])
+    table = means(splits, ["model", "task", "variant"], ["coverage", "score_ratio", "infinite"])
     # A ratio of means; the spread of the splits' own ratios gives its error.
     table["score_ratio"] = table.interval_score / table.groupby(
         ["model", "task"]
@@ -69,46 +69,52 @@ def compute(run: Run) -> Tables:
 
 
 def draw(tables: Tables) -> Figures:
-    figure, grid = panels(2, 2, height=2.9, sharey=True, sharex="col")
-    for (left, right), (model, table) in zip(grid, tables["tasks"].groupby("model"), strict=True):
-        variants = table.groupby("variant", sort=False)
-        for marker, (variant, rows) in zip("osv^DP", variants, strict=True):
-            left.plot(rows.coverage, rows.task, marker, mfc="none", label=variant)
-            right.plot(rows.score_ratio, rows.task, marker, mfc="none")
-        for axes, level in ((left, 0.9), (right, 1)):
-            target(axes, level, vertical=True)
-            axes.grid(axis="y", color="0.92")
-            axes.set(title=f"{model} model")
-            axes.yaxis.set_inverted(True)
-    left.set(xlabel="held-out coverage")
-    right.set(xlabel="interval score over split CP's, where finite")
-    legend_below(figure, left)
-    return {"summary": figure}
+    figures = {}
+    for model, table in tables["tasks"].groupby("model"):
+        figure, axes = panels(1, 3, height=7.2)
+        table = table.assign(method=table.task, alpha=0.1)
+        columns = ["coverage", "score_ratio", "infinite"]
+        bqcp.plots.comparison(table, columns, by="variant", axes=axes)
+        target(axes[1], 1, vertical=True)
+        axes[0].set(xlabel="held-out coverage", ylabel="")
+        axes[1].set(xlabel="interval score over split CP's", title=f"The {model} model")
+        axes[2].set(xlabel="infinite intervals")
+        figures["summary" if model == MODELS[0] else model] = figure
+    return figures
 
 
 def judge(tables: Tables) -> list[Finding]:
     table = tables["summary"].set_index(["variant", "model"])
-    default, confident = table.loc["adaptive GeoCP"], table.loc[DEFAULT]
+    default, confident = table.loc[DEFAULT], table.loc[CONFIDENT]
+    papers = tables["tasks"][~tables["tasks"].variant.isin([DEFAULT, CONFIDENT])]
+    errors = (papers.coverage - 0.9) / papers.coverage_se
+    worst = papers.loc[errors.idxmin()]
     return [
+        Claim(
+            "The five variants keep 90% coverage on every task, within 3 standard errors",
+            errors.min() >= -3,
+            f"{(errors < -3).sum()} of {len(papers)} cells fall short. The weakest is "
+            f"{worst.coverage:.3f} ± {worst.coverage_se:.3f} ({worst.variant}, {worst.task}, "
+            f"{worst.model}). Infinite intervals count as covering: GeoCP has "
+            f"{table.infinite['GeoCP'].mean():.1%} and GeoBCP "
+            f"{table.infinite['GeoBCP'].mean():.1%}",
+        ),
         Finding(
-            "Every variant's mean coverage is at least 0.895",
-            table.coverage.min() >= 0.895,
-            f"The lowest is {table.coverage.min():.4f}; the default `GeoKernel()`, which is "
-            f"adaptive GeoCP, has {default.coverage.min():.4f} or more",
+            "The default kernel's mean coverage is at least 0.895",
+            default.coverage.min() >= 0.895,
+            f"It is {default.coverage.min():.4f} or more",
         ),
         Finding(
             "The default kernel gives no infinite interval at confidence 0.9",
             confident.infinite.max() == 0,
             f"It gives {confident.infinite.max():.2%}, and falls back at "
-            f"{confident.fallback.mean():.2%} of places. GeoBCP's fixed kernel gives "
-            f"{table.infinite['GeoBCP'].mean():.1%}",
+            f"{confident.fallback.mean():.2%} of places",
         ),
         *(
             Finding(
                 f"With the {model} model, the default kernel's score ratio is at most 0.95",
                 default.score_ratio[model] <= 0.95,
-                f"It is {default.score_ratio[model]:.3f} ± {default.score_ratio_se[model]:.3f}; "
-                "the aim is 0.90",
+                f"It is {default.score_ratio[model]:.3f} ± {default.score_ratio_se[model]:.3f}",
                 "A kernel gains only where the size of the errors still varies over the map.",
             )
             for model in MODELS

@@ -27,6 +27,7 @@ from ..drawing import legend_below, panels
 from ..study import (
     SNELL,
     Array,
+    Claim,
     Figures,
     Finding,
     Rng,
@@ -97,13 +98,13 @@ def judge(tables: Tables) -> list[Finding]:
     table = tables["summary"].set_index(["design", "rule"])
     rate, size = table.exceed_rate, table.mean_size["true"]
     return [
-        Finding(
+        Claim(
             "With `hpd`, true risk exceeds alpha in at most 5% of trials, within 3 standard errors",
             rate["true", "hpd"] <= 0.05 + 3 * share_error(0.05, table.trials.min()),
             f"It does in {rate['true', 'hpd']:.2%}, against {rate['true', 'crc']:.1%} for `crc`. "
             f"The held-out risk, with its noise, does in {rate['held-out', 'hpd']:.2%}",
         ),
-        Finding(
+        Claim(
             "The sets of `hpd` lie between those of `crc` and `rcps` in size",
             size.crc < size.hpd < size.rcps,
             f"They hold {size.hpd:.2f} labels, against {size.crc:.2f} and {size.rcps:.2f}",

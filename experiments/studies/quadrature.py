@@ -14,8 +14,8 @@ from scipy import stats
 
 import bqcp
 
-from ..drawing import density, panels, target
-from ..study import SNELL, Figures, Finding, Run, Source, Tables, as_table, histogram
+from ..drawing import density, panels
+from ..study import SNELL, Claim, Figures, Finding, Run, Source, Tables, as_table, histogram
 
 SOURCE = Source(SNELL)
 SCORE_LAWS = {
@@ -49,49 +49,37 @@ def compute(run: Run) -> Tables:
         for name, check in checks.items()
     )
     draws = as_table({"scores": name, "coverage": check.draws} for name, check in checks.items())
-    small = bqcp.Posterior(run.rng.gamma(3, size=19))
-    masses = pd.DataFrame(small.sample(25, run.rng).T).add_prefix("draw_")
     return {
         "summary": summary,
-        "gaps": masses.assign(gap_end=[*small.scores, np.inf], threshold=small.threshold(ALPHA)),
+        "scores": pd.DataFrame({"score": run.rng.gamma(3, size=19)}),
         "coverage": histogram(draws, ["scores"], "coverage", 0.005),
     }
 
 
 def draw(tables: Tables) -> Figures:
-    figure, (left, middle, right) = panels(1, 3, height=2.7)
-    gaps = tables["gaps"]
-    scores, threshold = gaps.gap_end[:-1].to_numpy(), gaps.threshold[0]
-    edges = np.r_[0, scores, 1.12 * scores[-1]]
-    for mass in gaps.filter(like="draw_").to_numpy().T:
-        left.stairs(
-            np.r_[0, mass.cumsum()[:-1]], edges, baseline=None, color="C0", alpha=0.2, lw=0.6
-        )
-    means = np.arange(len(gaps)) / len(gaps)
-    left.stairs(means, edges, baseline=None, color="C0", lw=1.5, label="mean, and draws")
-    left.plot(scores, 0 * scores, "k|", clip_on=False, label="sorted scores")
-    left.axvline(threshold, color="C1", label="threshold")
-    target(left, 1 - ALPHA)
-    left.set(title="(a) Gap masses, added up", xlabel="score", ylabel="coverage", ylim=(0, 1))
+    figure, (left, middle, right) = panels(1, 3, height=2.8)
+    bqcp.plots.quadrature(bqcp.Posterior(tables["scores"].score), ALPHA, rng=0, ax=left)
+    left.set(title="(a) Gap masses, added up")
 
-    law, x = coverage_law(N), np.linspace(0.76, 1, 200)
     for name, bins in tables["coverage"].groupby("scores", sort=False):
         density(middle, bins, "coverage", filled=False, label=name)
-    middle.plot(x, law.pdf(x), "k", lw=0.9, label=f"Beta({law.a:.0f}, {law.b:.0f})")
+    law = coverage_law(N)
     middle.axvline(law.mean(), color="k", ls="--", lw=0.8, label="mean")
-    middle.axvline(law.ppf(0.05), color="k", ls=":", lw=0.8, label="5% quantile")
-    middle.set(title=f"(b) n = {N}", xlabel="realized coverage", ylabel="density", xlim=x[[0, -1]])
+    middle.axvline(law.ppf(0.05), color="k", ls="-.", lw=0.8, label="5% quantile")
+    name, posterior = f"Beta({law.a:.0f}, {law.b:.0f})", bqcp.Posterior(np.arange(N))
+    bqcp.plots.coverage_posterior(posterior, ALPHA, label=name, color="k", lw=0.9, ax=middle)
+    middle.set(title=f"(b) n = {N}", xlim=(0.76, 1))
 
-    sizes = np.unique(np.geomspace(2, 1000, 60).astype(int)) * 10 - 1  # the mean is just 0.9
-    for share in (0.98, 0.9, 0.5):
-        ends = np.transpose(
-            [coverage_law(n).ppf([(1 - share) / 2, (1 + share) / 2]) for n in sizes]
-        )
-        right.fill_between(sizes, *ends, color="C0", alpha=1.15 - share, lw=0, label=f"{share:.0%}")
-    target(right, 1 - ALPHA)
-    right.set(title="(c) Central intervals", xscale="log", xlabel="n", ylabel="realized coverage")
+    bqcp.plots.calibration_fan(ALPHA, label="5% quantile", ax=right)
+    right.set(title="(c) The middle 50% and 90%")
     for axes in (left, middle, right):
-        axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.26), ncols=2, columnspacing=1)
+        axes.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.45, -0.24),
+            ncols=2,
+            columnspacing=0.8,
+            handlelength=1.4,
+        )
     return {"summary": figure}
 
 
@@ -99,12 +87,12 @@ def judge(tables: Tables) -> list[Finding]:
     table = tables["summary"]
     errors = abs(table["mean"] - table.exact_mean) / table.mean_se
     return [
-        Finding(
+        Claim(
             "Realized coverage follows the Beta law (Kolmogorov-Smirnov p at least 0.001)",
             (table.KS_p_value >= 0.001).all(),
             f"The smallest p is {table.KS_p_value.min():.2g}",
         ),
-        Finding(
+        Claim(
             "Its mean is k / (n + 1), within 3 standard errors",
             errors.max() <= 3,
             f"The largest difference is {errors.max():.1f}",

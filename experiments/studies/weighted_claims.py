@@ -10,13 +10,14 @@ the coverage that confidence 0.9 adds to the mean rule.
 """
 
 import numpy as np
+import pandas as pd
 from matplotlib.ticker import LogLocator
 from scipy import interpolate, stats
 
 import bqcp
 
 from ..drawing import N_EFF, legend_below, panels, target
-from ..study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
+from ..study import LOU, Claim, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
 
 SOURCE = Source(LOU, "reconstructed")
 DESIGNS = {"unrelated": 0, "heavy points noisy": 3, "heavy points quiet": -3}
@@ -89,34 +90,41 @@ def draw(tables: Tables) -> Figures:
 def judge(tables: Tables) -> list[Finding]:
     table = tables["summary"]
     designs = table.groupby("design", sort=False)
-    largest, findings = designs.last(), []
-    for design, row in largest.iterrows():
-        findings.append(
-            Finding(
-                f"1. n_eff matches the sampling variance, within 3 standard errors ({design})",
-                abs(row.variance_ratio - 1) <= 3 * row.variance_ratio_se,
-                f"The ratio is {row.variance_ratio:.2f} at n_eff = {row.n_eff:,.0f}",
-                "Kish's n_eff looks at the weights alone, not at which scores carry them.",
-            )
+    mismatched = abs(table.variance_ratio - 1) > 3 * table.variance_ratio_se
+    undominated = table["below_5%"] > 0.05 + 3 * table["below_5%_se"]
+
+    def by_design(column: str, failed: pd.Series, style: str) -> str:
+        return "; ".join(
+            f"{rows[column].min():{style}} to {rows[column].max():{style}} for {design} "
+            f"({failed[rows.index].sum()} of {len(rows)} sizes fail)"
+            for design, rows in designs
         )
-    for claim, column in (("2. The posterior's sd", "threshold_sd"), ("4. The gain", "gain")):
+
+    def falls(what: str, column: str) -> Claim:
         slopes = [
             stats.linregress(np.log(rows.n_eff), np.log(rows[column])).slope for _, rows in designs
         ]
-        findings.append(
-            Finding(
-                f"{claim} falls as 1 / sqrt(n_eff): a slope within 0.1 of -0.5",
-                np.allclose(slopes, -0.5, rtol=0, atol=0.1),
-                f"The slopes are {min(slopes):.2f} to {max(slopes):.2f}",
-            )
+        return Claim(
+            f"{what} falls as 1 / sqrt(n_eff): a slope within 0.1 of -0.5",
+            np.allclose(slopes, -0.5, rtol=0, atol=0.1),
+            f"The slopes are {', '.join(f'{slope:.2f}' for slope in slopes)}",
         )
-    for design, rows in designs:
-        findings.append(
-            Finding(
-                f"3. True coverage dominates the posterior, within 3 standard errors ({design})",
-                (rows["below_5%"] <= 0.05 + 3 * rows["below_5%_se"]).all(),
-                f"Up to {rows['below_5%'].max():.1%} of calibrations fall below its 5% quantile",
-                "The posterior is too narrow there. The `guarded` law widens it: see `law-audit`.",
-            )
-        )
-    return sorted(findings, key=lambda finding: finding.claim[0])
+
+    return [
+        Claim(
+            "(1) n_eff matches the sampling variance in every row, within 3 standard errors",
+            not mismatched.any(),
+            f"The ratios are {by_design('variance_ratio', mismatched, '.2f')}",
+            "Kish's n_eff looks at the weights alone, not at which scores carry them. At small n "
+            "the last gap also widens the posterior.",
+        ),
+        falls("(2) The posterior's sd", "threshold_sd"),
+        Claim(
+            "(3) True coverage dominates the posterior in every row, within 3 standard errors",
+            not undominated.any(),
+            f"The shares below its 5% quantile are {by_design('below_5%', undominated, '.1%')}",
+            "The posterior is too narrow where heavy points are noisy. The `guarded` law widens "
+            "it: see `law-audit`.",
+        ),
+        falls("(4) The gain", "gain"),
+    ]

@@ -4,6 +4,11 @@ The heteroskedastic model, with n = 200, alpha = 0.1, confidence 0.95, and test 
 exp(x); 10,000 trials. A logistic ratio is fitted on separate samples of 200 each. WBCP is the
 `scaled` law, with the mean ratio over the test covariates as its test weight. The last row is not
 in the paper: it takes the ratio's largest value as the test weight.
+
+The published lengths are a little above ours, as they would be if thresholds were rounded up to a
+grid. The "grid" columns try that, with BQ-CP's threshold taken from 1,000 posterior draws. We do
+not know the paper's grid: the step is **fitted** to its first four lengths, so their agreement is
+an explanation, not a reproduction.
 """
 
 import numpy as np
@@ -14,11 +19,25 @@ import bqcp
 
 from ..designs.heteroskedastic import draw_scores, true_risk
 from ..designs.risk_rules import exceedance
-from ..drawing import legend_below, panels, target
-from ..study import LOU, Figures, Finding, Rng, Rows, Run, Source, Tables, share_error
+from ..drawing import panels
+from ..study import (
+    LOU,
+    Array,
+    Claim,
+    Figures,
+    Finding,
+    Rng,
+    Rows,
+    Run,
+    Source,
+    Tables,
+    as_table,
+    share_error,
+)
 
 SOURCE = Source(LOU)
 N, ALPHA, CONFIDENCE = 200, 0.1, 0.95
+STEPS = np.arange(1, 21) / 100
 PUBLISHED = pd.DataFrame(
     [
         ("BQ-CP", 0.923, 9.35),
@@ -51,28 +70,49 @@ def calibrate(rng: Rng, trials: int) -> Rows:
         "WBCP, true ratio": known.threshold(ALPHA, CONFIDENCE),
         "true ratio and its bound": bounded.threshold(ALPHA, CONFIDENCE),
     }
+    # A draw's ideal threshold has a binomial rank, so its gap masses need not be drawn.
+    ranks = 1 + rng.binomial(N, 1 - ALPHA, (trials, 1000))
+    rank = np.quantile(ranks, CONFIDENCE, axis=1, method="inverted_cdf")
+    sampled = bqcp.Posterior(scores).threshold_at(rank)
     for rule, t in thresholds.items():
-        length = np.where(t < np.inf, 2 * t, np.nan)
-        yield {"rule": rule, "alpha": ALPHA, "risk": true_risk(t, tilt=1), "length": length}
+        yield {"rule": rule, "threshold": t, "unrounded": sampled if rule == "BQ-CP" else t}
+
+
+def outcomes(rules: pd.Series, thresholds: Array) -> pd.DataFrame:
+    trials = pd.DataFrame({"rule": rules, "alpha": ALPHA, "risk": true_risk(thresholds, tilt=1)})
+    return exceedance(trials.assign(length=2 * thresholds), ["rule"], "length")
 
 
 def compute(run: Run) -> Tables:
     trials = run.repeat(calibrate, run.size(20, 1), run.size(500, 30))
-    infinite = trials.length.isna().groupby(trials.rule).mean().rename("infinite")
-    summary = exceedance(trials, ["rule"], "length").join(infinite, on="rule")
-    return {"summary": summary.merge(PUBLISHED, how="left")}
+    rounded = {step: step * np.ceil(trials.unrounded / step) for step in STEPS}
+    lengths = 2 * pd.DataFrame(rounded).groupby(trials.rule).mean()
+    gaps = lengths.sub(PUBLISHED.set_index("rule").published_length[:4], axis=0)
+    fits = ((gaps**2).mean() ** 0.5).rename_axis("step").rename("rms_gap")
+    grid = outcomes(trials.rule, rounded[fits.idxmin()].to_numpy())
+    summary = outcomes(trials.rule, trials.threshold.to_numpy()).merge(PUBLISHED, how="left")
+    return {
+        "summary": summary.assign(grid_rate=grid.exceed_rate, grid_length=grid.mean_length),
+        "steps": fits.reset_index(),
+    }
 
 
 def draw(tables: Tables) -> Figures:
     table = tables["summary"]
-    figure, (left, right) = panels(1, 2, height=2.2, sharey=True)
-    for axes, ours, theirs in ((left, "exceed_rate", "rate"), (right, "mean_length", "length")):
-        axes.plot(table[ours], table.rule, "o", label="bqcp")
-        axes.plot(table[f"published_{theirs}"], table.rule, "|", ms=11, mew=1.3, label="published")
-    target(left, 1 - CONFIDENCE, vertical=True)
-    left.set(xlabel="share of calibrations whose risk exceeds 0.1", ylim=(len(table) - 0.5, -0.5))
-    right.set(xlabel="mean length of the finite intervals")
-    legend_below(figure, left)
+    sources = {
+        "bqcp": (table.exceed_rate, table.mean_length),
+        "on a fitted grid": (table.grid_rate, table.grid_length),
+        "published": (table.published_rate, table.published_length),
+    }
+    stacked = as_table(
+        {"method": table.rule, "alpha": ALPHA, "confidence": CONFIDENCE, "source": source}
+        | {"failure_rate": rate, "failure_rate_se": share_error(rate, table.trials)}
+        | {"length": length, "length_se": table.mean_length_se}
+        for source, (rate, length) in sources.items()
+    )
+    figure, axes = panels(1, 2, height=2.8)
+    bqcp.plots.comparison(stacked, ["failure_rate", "length"], by="source", axes=axes)
+    axes[0].set(xlabel="calibrations whose risk exceeds 0.1", ylabel="")
     return {"summary": figure}
 
 
@@ -84,30 +124,49 @@ def judge(tables: Tables) -> list[Finding]:
     lengths = abs(table.mean_length - table.published_length) / np.sqrt(2) / table.mean_length_se
     others, true = table.index[:-1], table.iloc[-1]
     shares = abs(table.mean_length / table.published_length - 1)[others]
+    step = tables["steps"].set_index("step").rms_gap.idxmin()
+    grid_lengths = (
+        abs(table.grid_length - table.published_length) / np.sqrt(2) / table.mean_length_se
+    )
+    grid_rates = abs(table.grid_rate - table.published_rate) / rate_error
     return [
-        Finding(
+        Claim(
             "WBCP exceeds alpha in at most 5% of calibrations, within 3 standard errors",
             table.exceed_rate["WBCP"] <= 0.05 + 3 * share_error(0.05, true.trials),
             f"It does in {table.exceed_rate['WBCP']:.1%}, and unweighted BQ-CP in "
             f"{table.exceed_rate['BQ-CP']:.1%}",
         ),
-        Finding(
+        Claim(
             "The first four rates are within 3 standard errors of the published ones",
             rates[others].max() <= 3,
             f"The largest difference is {rates[others].max():.1f}",
         ),
-        Finding(
+        Claim(
             "So are the first four lengths",
             lengths[others].max() <= 3,
             f"The largest difference is {lengths[others].max():.1f}, and none passes "
             f"{shares.max():.1%} of the length",
-            "The cause is not known. The errors assume that the paper also ran 10,000 trials.",
+            "A grid is the likely cause. The errors assume that the paper also ran 10,000 trials.",
         ),
-        Finding(
+        Claim(
             "So are the rate and length with the true ratio",
             max(rates[true.name], lengths[true.name]) <= 3,
             f"They are {true.exceed_rate:.1%} and {true.mean_length:.2f}, against "
             f"{true.published_rate:.1%} and {true.published_length}",
             "With the paper's stated test weight, a separate simulation gave 4.7% and 13.38.",
+        ),
+        Finding(
+            "On a grid with a fitted step, the first four lengths are within 3 standard errors",
+            grid_lengths[others].max() <= 3,
+            f"The best step from {STEPS[0]} to {STEPS[-1]} is {step}, and gives "
+            f"{', '.join(f'{one:.2f}' for one in table.grid_length[others])}. The largest "
+            f"difference is {grid_lengths[others].max():.1f}",
+        ),
+        Finding(
+            "So are the first four rates on that grid, to which the step was not fitted",
+            grid_rates[others].max() <= 3,
+            f"They are {', '.join(f'{one:.1%}' for one in table.grid_rate[others])}. The largest "
+            f"difference is {grid_rates[others].max():.1f}",
+            "Rounding up also lowers the risk, so a grid alone cannot be the whole cause.",
         ),
     ]
