@@ -7,6 +7,8 @@ row. "Below bound" is the share of splits whose held-out coverage is under the 5
 posterior predicts for a test set of that size.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -36,7 +38,7 @@ SCORES = {
 def resplit(run: Run, stem: str) -> pd.DataFrame:
     X, y = (np.load(fetch(f"{stem}_test_set_{part}.npy")) for part in ("pyx", "original_labels"))
     result = run.compare(SCORES, bqcp.Resplits(X, y, n=N), ALPHAS, trials=run.size(100, 2))
-    law = bqcp.Posterior(np.arange(N)).coverage
+    law: Any = bqcp.Posterior(np.arange(N)).coverage
     bounds = {alpha: bqcp.PredictiveLaw(law(alpha), len(y) - N).ppf(0.05) for alpha in ALPHAS}
     below = result.trials.coverage < result.trials.alpha.map(bounds)
     shares = below.to_numpy().reshape(len(result.table), -1)

@@ -7,8 +7,8 @@ in the paper: it takes the ratio's largest value as the test weight.
 
 The published lengths are a little above ours, as they would be if thresholds were rounded up to a
 grid. The "grid" columns try that, with BQ-CP's threshold taken from 1,000 posterior draws. We do
-not know the paper's grid: the step is **fitted** to its first four lengths, so their agreement is
-an explanation, not a reproduction.
+not know the paper's grid: the step is **fitted** to its first four lengths, so their agreement is no
+reproduction.
 """
 
 import numpy as np
@@ -146,7 +146,8 @@ def judge(tables: Tables) -> list[Finding]:
             lengths[others].max() <= 3,
             f"The largest difference is {lengths[others].max():.1f}, and none passes "
             f"{shares.max():.1%} of the length",
-            "A grid is the likely cause. The errors assume that the paper also ran 10,000 trials.",
+            "A grid may be the cause: see below. The errors assume that the paper also ran 10,000 "
+            "trials.",
         ),
         Claim(
             "So are the rate and length with the true ratio",
