@@ -120,6 +120,8 @@ def _run(design: Design, entries: list[_Entry], task: tuple[Any, ...]) -> tuple[
                     outcomes += drawn.outcomes(method, levels)
             except Exception as error:
                 error.add_note(f"This arose in the method {name!r}.")
+                if getattr(error, "row", None) is not None:
+                    error.add_note("The row is counted among a trial's calibration or test rows.")
                 raise
             named[outcomes[-1].quantity] = name
         if not parts and COVERAGE in named:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bqcp.comparison.trial import Rows, Trial
 from bqcp.comparison.truth import oracle_sets
-from bqcp.inputs.arrays import Ints, as_count
+from bqcp.inputs.arrays import Ints, as_count, as_floats
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.dependence.design import StatedUnits, as_stated
 
@@ -141,6 +141,8 @@ class Resplits(_RowDesign):
 
     def __post_init__(self) -> None:
         _ = self._ends
+        if (y := np.asarray(self.y)).dtype.kind == "f" and y.ndim == 1:
+            as_floats(y, "y")  # here, the error can still name the row in the user's table
 
     def drawn(self, seeds: Ints) -> Iterator[Trial]:
         codes, count, ends = self._codes, self._codes.max() + 1, self._ends

@@ -52,7 +52,7 @@ class Rows:
     @property
     def _has_several_contexts(self) -> bool:
         """Whether the context is a list with a column for each of several weightings."""
-        return isinstance(self.context, list) and len(self.context) != len(self)
+        return isinstance(self.context, list | tuple) and len(self.context) != len(self)
 
 
 def _positions(values: Any) -> range:
@@ -89,7 +89,7 @@ class Trial:
             return
         if not callable(method):
             raise InputError(
-                f"A method must be a predictor or a function, not {method!r}.",
+                f"A method must be a predictor of sets or a function, not {method!r}.",
                 "For a law, pass a predictor with law=, or use SimulatedScores.",
                 field="methods",
             )
@@ -152,7 +152,8 @@ class Trial:
             yield self._sized(outcome, sets, predictor.sizes(sets), are_intervals, level.alpha)
 
     def _of_sets(self, sets: Any, alpha: float) -> Outcome:
-        if not np.ndim(sizes := sizes_of(sets)) == 1 or len(sizes) != len(self.test):
+        sizes = sizes_of(sets) if np.shape(self.test.y)[1:] in ((), (1,)) else _of_several(sets)
+        if sizes.shape != (len(self.test),):
             raise InputError(
                 f"A function must return a predictor, or an interval or set for each of the "
                 f"{len(self.test):,} test rows, not shape {np.shape(sets)}.",
@@ -186,8 +187,16 @@ class Trial:
         )
 
 
+def _of_several(sets: Any) -> Any:
+    """Sizes where y has several columns: sets of labels, or boxes, measured as a regressor does."""
+    if np.ndim(sets) < 3:
+        return sizes_of(sets)
+    widths = sizes_of(np.swapaxes(sets, 1, 2))
+    return np.prod(widths ** (1 / widths.shape[1]), axis=1)
+
+
 def _is_predictor(method: Any) -> bool:
-    return hasattr(method, "require_calibrated") and not isinstance(method, type)
+    return hasattr(method, "nested_sets") and not isinstance(method, type)
 
 
 def _context(predictor: Any, rows: Rows) -> Any:

@@ -7,8 +7,8 @@ in the paper: it takes the ratio's largest value as the test weight.
 
 The published lengths are a little above ours, as they would be if thresholds were rounded up to a
 grid. The "grid" columns try that, with BQ-CP's threshold taken from 1,000 posterior draws. We do
-not know the paper's grid: the step is **fitted** to its first four lengths, so their agreement is no
-reproduction.
+not know the paper's grid: the step is **fitted** to its first four lengths, so their agreement is
+no reproduction.
 """
 
 import numpy as np

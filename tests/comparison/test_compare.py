@@ -216,6 +216,16 @@ def test_a_predictors_own_loss_and_the_designs_agree():
         compare(methods, Simulated(draw, 9, 9))
 
 
+def test_a_functions_boxes_are_measured_as_a_regressors(rng):
+    def boxes(trial):
+        rows = trial.calibration
+        return ConformalRegressor().calibrate(rows.X, rows.y).predict_interval(trial.test.X)
+
+    design = Resplits(np.zeros((200, 2)), rng.normal(size=(200, 2)) * [1, 9])
+    table = compare(SPLIT | {"own": boxes}, design, trials=3, rng=0).table
+    assert table.loc[1, ["coverage_diff", "size_diff"]].tolist() == pytest.approx([0, 0])
+
+
 def test_infinite_sets_are_counted_and_never_dropped():
     def sometimes(trial):
         return [[0, 2], [0, 4], [-np.inf, np.inf], [-np.inf, np.inf]]
@@ -254,7 +264,7 @@ SCORES = SimulatedScores(stats.norm(), 20)
         (lambda: compare(SPLIT, KNOWN, 0.1, []), "confidence is empty"),
         (lambda: compare(SPLIT, KNOWN, trials=10**12), "fewer trials"),
         (lambda: compare(SPLIT, SCORES), "needs rows"),
-        (lambda: compare({"law": "kish"}, KNOWN), "must be a predictor or a function"),
+        (lambda: compare({"law": "kish"}, KNOWN), "predictor of sets or a function"),
         (
             lambda: compare({"mine": lambda t: [[0.0, 1.0]]}, KNOWN),
             "(?s)each of the 5 test.*'mine'",
@@ -265,6 +275,7 @@ SCORES = SimulatedScores(stats.norm(), 20)
         (lambda: compare(SPLIT, Simulated(lambda rng, n: rng.random(n), 9)), "SimulatedScores"),
         (lambda: Resplits(range(9), range(8)), "numbers of rows differ"),
         (lambda: Resplits(range(9), range(9), units=[1, 2, 3] * 3, n=5), "3 units are too few"),
+        (lambda: Resplits(range(4), [1, 2, np.nan, 4]), "y is missing in row 2"),
         (lambda: SimulatedScores(normal, 9), "truth="),
     ],
 )
