@@ -25,6 +25,7 @@ from bqcp.predictors.storage import KIND, restore, state_of
 from bqcp.storage.archive import is_archive, read_archive, write_archive
 
 SUFFIX = ".bqcp"
+READABLE = ("ConformalRegressor", "ConformalClassifier", "ConformalDecision", "ConformalOutliers")
 MOST_TARGET_ROWS = 2**20
 
 
@@ -97,6 +98,15 @@ class Calibration:
         """The predictor, with random draws that follow the rows' positions in their table."""
         return self.predictor.numbered(rows.batch.rows)
 
+    def flagged(self, file: Input, fdr: float, confidence: float | None) -> Any:
+        """The frame for all of `file`, since a row's flag depends on the others."""
+        parts = []
+        for rows in self.stream(file):
+            with rows.blamed():
+                parts.append(self.predictor_for(rows).tested(rows.X, confidence, rows.context))
+        scores, p_values = np.concatenate(parts, axis=1)
+        return self.predictor.frame_of(None, scores, p_values, fdr, confidence)
+
     def was_made_on(self, file: Input) -> bool:
         """Whether `file` is the calibration table, or a copy of it."""
         if self.saved:
@@ -122,7 +132,7 @@ class Calibration:
     def _load(self, given: Recipe) -> None:
         file = self.file
         state = read_archive(file.path if file.is_pipe else file.given, KIND)
-        if state["predictor"] not in ("ConformalRegressor", "ConformalClassifier"):
+        if state["predictor"] not in READABLE:
             raise ValueError(f"{file} holds a {state['predictor']}: use bqcp.load for it.")
         if code := [name for name in state["needs"] if name != "model"]:
             raise ValueError(f"{file} needs its own {code[0]}, which is code: use bqcp.load.")
@@ -171,11 +181,13 @@ class Calibration:
         table = Table(file, observed + others, self.reading)
         if labelled is None and recipe.observed and table.header.matches(recipe.observed):
             observed = [recipe.observed]
-        predictions = recipe.columns("predicted", "quantiles") or list(class_columns(table, recipe))
+        predictions = recipe.columns("predicted", "quantiles", "outlier_score")
+        predictions = predictions or list(class_columns(table, recipe))
         for role, names in (("the prediction", predictions), ("in --adapt", recipe.adapt or ())):
             if observed and table.position(observed[0]) in map(table.position, names):
                 raise ValueError(f"{observed[0]!r} cannot be both the outcome and {role}.")
         inputs = recipe.columns("scale", "adapt")
-        table.summed = predictions if recipe.probabilities else observed + predictions
+        has_labels = recipe.probabilities or recipe.outlier_score
+        table.summed = predictions if has_labels else observed + predictions
         table.numeric = table.summed + inputs + ([] if recipe.group else context)
         return table, observed + predictions + inputs + context, bool(observed)

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+import click
 import numpy as np
 
 import bqcp
@@ -34,6 +35,10 @@ class Outcomes:
 def predicted_outcomes(cal: Input, file: Input, given: dict[str, Any]) -> Outcomes:
     """Under the intervals or sets that the calibration `cal` gives the table's predictions."""
     calibration = Calibration(cal, given, checking=True)
+    if calibration.recipe.control or calibration.recipe.flags:
+        raise click.UsageError(
+            f"check is for intervals and sets. Use bqcp report {cal} --test {file} --strict."
+        )
     rows = calibration.read(file, labelled=True)
     predictor, classes = calibration.predictor_for(rows), calibration.classes or None
     predict = predictor.predict_set if classes else predictor.predict_interval

@@ -16,10 +16,11 @@ from bqcp.cli.messages import flag
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record")
 
-DEFAULT_ALPHA = 0.1
+DEFAULT_ALPHA, DEFAULT_CONFIDENCE = 0.1, 0.95
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 POSITIVE = click.FloatRange(0, min_open=True)
 SET_SCORES = ("aps", "lac", "raps", "aps_inclusive", "top_k")
+CONTROLS = ("precision", "recall", "false_positive_rate", "accuracy")
 POINT_SCORES = ("absolute", "adaptive", "relative", "log")
 
 
@@ -189,6 +190,18 @@ _shapes = _section(
     randomized=_option(bool, "Randomize aps or raps sets, or a kernel with --bandwidth."),
     seed=_option("N", "Seeds --randomized and --adapt.  [default: 0]", click.IntRange(0)),
 )
+_selections = _section(
+    "Decisions and outliers, in place of intervals and sets (--alpha is the error rate allowed)",
+    control=_option(
+        "RATE",
+        f"With --probabilities: find the threshold that controls {', '.join(CONTROLS[:-1])} or, "
+        "by abstaining, accuracy.",
+        click.Choice(CONTROLS),
+    ),
+    positive=_option("LABEL", "With --control: the class to select.  [default: 1 or true]"),
+    outlier_score=_option("COLUMN", "Flag outliers by this score, where higher is stranger."),
+    cut=_option("NUMBER", "With --predicted: flag rows whose outcome will be above it.", float),
+)
 _weighting = _section(
     "Weighting (at most one of --group, --by-class, --weights, --coordinates, --half-life)",
     group=_option("COLUMN", "Calibrate each group on its own rows. Repeat it for several keys.")
@@ -230,7 +243,9 @@ alpha_option = click.option(
 )
 
 
-def confidence_option(help: str, default: float | None = 0.95) -> Callable[[Function], Function]:
+def confidence_option(
+    help: str, default: float | None = DEFAULT_CONFIDENCE
+) -> Callable[[Function], Function]:
     """--confidence, whose meaning each command states."""
     return click.option(
         "--confidence", type=Fraction(), default=default, show_default=True, help=help
@@ -239,7 +254,7 @@ def confidence_option(help: str, default: float | None = 0.95) -> Callable[[Func
 
 def calibration_options(function: Function) -> Function:
     """Add the options of a `Recipe` and of `Reading`."""
-    return _predictions(_shapes(_weighting(_dependence(_reading(function)))))
+    return _predictions(_shapes(_selections(_weighting(_dependence(_reading(function))))))
 
 
 def gathered(record: type[Record], options: dict[str, Any]) -> Record:

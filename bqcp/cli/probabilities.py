@@ -66,6 +66,9 @@ def find_classes(batch: "Batch", recipe: "Recipe") -> list[Any]:
     if len(named) == 1:
         pair = ("false", "true") if set(spellings.names) <= {"false", "true"} else ("0", "1")
         is_named = len(seen) == 2 and _named_after(named, seen) != [None]
+        if recipe.positive and not is_named:  # the column is then that of the positive class
+            others = [label for label in seen if spelling(label) != spelling(recipe.positive)]
+            pair = (others[0], recipe.positive) if len(others) == 1 else pair
         named = list(recipe.classes or (seen if is_named else pair))
     classes, sharing = [], Counter(map(folded, named))
     for label in named:

@@ -14,8 +14,11 @@ import bqcp
 from bqcp.cli.messages import flag
 from bqcp.cli.options import SET_SCORES
 from bqcp.cli.probabilities import in_column_order
+from bqcp.cli.selections import positive_among
 
-PREDICTIONS = ("predicted", "quantiles", "probabilities")
+PREDICTIONS = ("predicted", "quantiles", "probabilities", "outlier_score")
+SELECTIONS = ("control", "outlier_score", "cut")
+FOR_SETS = ("score", "scale", "adapt", "side", "bounds", "allow_empty", "by_class", "law")
 WEIGHTINGS = ("group", "by_class", "weights", "coordinates", "half_life")
 KERNEL_SETTINGS = ("metric", "neighbors", "bandwidth", "kernel")
 CONTEXTS = ("group", "weights", "coordinates", "time")
@@ -25,6 +28,9 @@ REQUIRES = {
     "scale": "predicted",
     "weight_bound": "weights",
     "adapt": "predicted",
+    "cut": "predicted",
+    "control": "probabilities",
+    "positive": "control",
     **dict.fromkeys(("classes", "allow_empty", "by_class", "logits"), "probabilities"),
     **dict.fromkeys(KERNEL_SETTINGS, "coordinates"),
 }
@@ -68,6 +74,10 @@ class Recipe:
     independent: bool | None = None
     law: str | None = None
     logits: bool | None = None
+    control: str | None = None
+    positive: str | None = None
+    outlier_score: str | None = None
+    cut: float | None = None
 
     def tidied(self) -> Self:
         """The same options, with `group` as a tuple and `classes` in their columns' order."""
@@ -82,6 +92,11 @@ class Recipe:
     def is_dated(self) -> bool:
         """Whether the half-life is a duration, so that times are dates."""
         return isinstance(half_life(self.half_life), timedelta | np.timedelta64)
+
+    @property
+    def flags(self) -> bool:
+        """Whether rows are flagged, with a false discovery rate over their whole table."""
+        return bool(self.given("outlier_score", "cut"))
 
     @property
     def context_columns(self) -> list[str]:
@@ -105,7 +120,7 @@ class Recipe:
 
     def check(self) -> None:
         """Raise unless the options make one calibration, and each has a part in it."""
-        if self.observed is None:
+        if self.observed is None and not self.outlier_score:
             raise click.UsageError("Name the column of outcomes with --observed.")
         if not self.given(*PREDICTIONS):
             raise click.UsageError(
@@ -130,8 +145,13 @@ class Recipe:
 
     def predictor(self, classes: list[Any]) -> Any:
         """The predictor that the options describe, not yet calibrated."""
-        settings = self.given("law", "score", "allow_empty", "logits", "side", "bounds")
+        settings = self.given("law", "score", "allow_empty", "logits", "side", "bounds", "cut")
         settings.update(weighting=self._weighting(), random_state=self.seed or 0)
+        if self.flags:
+            return bqcp.ConformalOutliers(**settings)
+        if self.control:
+            settings.update(classes=classes, positive=positive_among(classes, self.positive))
+            return bqcp.ConformalDecision(control=self.control, **settings)
         if self.probabilities:
             settings.update(classes=classes, randomized=self._randomized_sets)
             return bqcp.ConformalClassifier(**settings)
@@ -139,6 +159,9 @@ class Recipe:
         return bqcp.ConformalRegressor(**settings)
 
     def _check_shape(self) -> None:
+        unused = [*self.given(*FOR_SETS), *["randomized"] * self._randomized_sets]
+        if unused and (selection := self.given(*SELECTIONS)):
+            raise click.UsageError(f"{flag(unused[0])} has no use with {flag(min(selection))}.")
         if self.probabilities and (given := self.given("side", "bounds")):
             raise click.UsageError(f"{flag(min(given))} needs --predicted or --quantiles.")
         needed = "probabilities" if self.score in SET_SCORES else "predicted"

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bqcp.cli.dates import read_dates
 from bqcp.cli.probabilities import class_columns, read_probabilities
 from bqcp.cli.recipe import Recipe
+from bqcp.cli.selections import read_marks
 from bqcp.cli.tables.cells import spelling
 from bqcp.cli.tables.table import Batch
 from bqcp.inputs.errors import CalibrationWarning, InputError, collected_warnings, warn
@@ -69,6 +70,9 @@ def read_rows(
         predictions = list(named := class_columns(batch.table, recipe))
         X = read_probabilities(batch, named, classes, bool(recipe.logits))
         y = _outcomes(batch, observed[0], classes) if labelled else None
+    elif recipe.outlier_score:
+        X = batch.numbers(predictions := [recipe.outlier_score], allow_infinite=True)
+        y = read_marks(batch, observed[0]) if labelled and observed else None
     else:
         predictions = recipe.columns("predicted", "scale", "quantiles")
         X = batch.numbers(predictions)

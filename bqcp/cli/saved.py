@@ -7,6 +7,7 @@ import click
 
 from bqcp.cli.messages import as_typed, flag
 from bqcp.cli.recipe import COLUMNS, Recipe, half_life
+from bqcp.cli.tables.cells import spelling
 from bqcp.scores.sides import as_bounds
 
 WEIGHTING_OPTIONS = {
@@ -31,7 +32,7 @@ def recipe_for(predictor: Any, saved: dict[str, Any], given: Recipe, file: objec
             f"{file} takes a column that is named after one class for another. Calibrate again."
         )
     known, unnamed = _settings(predictor) | recipe.given(), ["observed", *_columns(predictor)]
-    unnamed += ["adapt"] * (known["score"] == "adaptive")
+    unnamed += ["adapt"] * (known.get("score") == "adaptive")
     for name, value in given.given().items():
         if not (_same(name, value, known[name]) if name in known else name in unnamed):
             had = f"with {as_typed(name, known[name])}" if name in known else "without it"
@@ -39,8 +40,8 @@ def recipe_for(predictor: Any, saved: dict[str, Any], given: Recipe, file: objec
                 f"{as_typed(name, value)} contradicts {file}, which was calibrated {had}. "
                 "Leave the option out, or calibrate again."
             )
-    # These two decide how columns are read.
-    needed = {name: known.get(name) for name in ("half_life", "logits")}
+    # These decide how columns are read, and what is asked.
+    needed = {name: known.get(name) for name in ("half_life", "logits", "control", "cut")}
     return replace(given, **(needed | recipe.given()))
 
 
@@ -58,8 +59,12 @@ def _weighting_option(predictor: Any) -> str | None:
 
 def _columns(predictor: Any) -> list[str]:
     """The options for the columns that `predictor` needs in order to predict."""
-    has_classes = hasattr(predictor, "classes_")
-    model = ["probabilities"] if has_classes else SCORE_OPTIONS.get(predictor.score, ["predicted"])
+    settings = predictor.get_params()
+    model = SCORE_OPTIONS.get(settings.get("score"), ["predicted"])
+    if hasattr(predictor, "classes_"):
+        model = ["probabilities"]
+    elif "cut" in settings and settings["cut"] is None:
+        model = ["outlier_score"]
     option = _weighting_option(predictor)
     return [*model, option] if option in COLUMNS and predictor.context_ is not None else model
 
@@ -84,6 +89,8 @@ def _settings(predictor: Any) -> dict[str, Any]:
 def _same(name: str, one: Any, other: Any) -> bool:
     if name in COLUMNS:
         return as_typed(name, one).casefold() == as_typed(name, other).casefold()
+    if name == "positive":
+        return spelling(one) == spelling(other)
     if name == "classes":
         return set(one) == set(other)
     return bool(half_life(one) == half_life(other) if name == "half_life" else one == other)

@@ -78,7 +78,7 @@ class ConformalOutliers(Calibrated):
         They are valid on average over calibration sets or, with `confidence`, all of them for this
         one, with that probability.
         """
-        return self._tested(X, confidence, context)[1]
+        return self.tested(X, confidence, context)[1]
 
     def flag(
         self, X: Any, fdr: float = 0.1, confidence: float | None = None, context: Any = None
@@ -88,13 +88,27 @@ class ConformalOutliers(Calibrated):
         That average is over tables like X, and over calibration sets unless there is a
         `confidence`. A row's flag depends on the others, so pass the whole table at once.
         """
-        return self._flagged(X, fdr, confidence, context)[2]
+        return self._flagged(*self.tested(X, confidence, context), fdr)
 
     def flag_frame(
         self, X: Any, fdr: float = 0.1, confidence: float | None = None, context: Any = None
     ) -> "pd.DataFrame":
         """The columns flagged, p_value, score, fdr, confidence and kind."""
-        scores, p_values, flagged = self._flagged(X, fdr, confidence, context)
+        return self.frame_of(X, *self.tested(X, confidence, context), fdr, confidence)
+
+    def tested(self, X: Any, confidence: float | None, context: Any) -> tuple[Floats, Floats]:
+        """The scores and p-values of a table, or of one part of it."""
+        calibration = self.calibration
+        require_aligned(X=X, context=context)
+        scores = self.outputs(X)
+        read = calibration.read(context, X, len(scores))
+        return scores, self._p_values(scores, confidence, read)
+
+    def frame_of(
+        self, X: Any, scores: Floats, p_values: Floats, fdr: float, confidence: float | None
+    ) -> "pd.DataFrame":
+        """`flag_frame`, from what `tested` gave for all the parts. X lends only its index."""
+        flagged = self._flagged(scores, p_values, fdr)
         columns = {"flagged": flagged, "p_value": p_values, "score": scores, "fdr": fdr}
         columns |= {"confidence": confidence or np.nan, "kind": KINDS.index(self.kind)}
         return frame_like(X, len(scores), columns)
@@ -158,13 +172,6 @@ class ConformalOutliers(Calibrated):
                 raise InputError("y marks every row as an outlier.", remedy, field="y")
         return Learnt(outputs, self.evidence(outputs, y), rows)
 
-    def _tested(self, X: Any, confidence: float | None, context: Any) -> tuple[Floats, Floats]:
-        calibration = self.calibration
-        require_aligned(X=X, context=context)
-        scores = self.outputs(X)
-        read = calibration.read(context, X, len(scores))
-        return scores, self._p_values(scores, confidence, read)
-
     def _p_values(self, scores: Floats, confidence: float | None, read: Context | None) -> Floats:
         calibration, confidence = self.calibration, as_confidence(confidence)
         if confidence is not None and (groups := calibration.weigher.groups) is not None:
@@ -181,15 +188,12 @@ class ConformalOutliers(Calibrated):
         extra = gap * (effect_of(calibration.units, tail.astype(np.float64)) - 1)
         return (p_values + extra) / (1 + extra)
 
-    def _flagged(
-        self, X: Any, fdr: float, confidence: float | None, context: Any
-    ) -> tuple[Floats, Floats, Bools]:
+    def _flagged(self, scores: Floats, p_values: Floats, fdr: float) -> Bools:
         fdr = as_fraction(fdr, "fdr")
-        scores, p_values = self._tested(X, confidence, context)
         flagged = p_values <= largest_discovery(p_values, fdr)
         if not flagged.any() and (beyond := scores > self.scores_.max()).any():
             warn(_too_few(int(beyond.sum()), float(p_values.min()), len(scores), fdr))
-        return scores, p_values, flagged
+        return flagged
 
 
 def largest_discovery(p_values: Floats, fdr: float) -> float:

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from bqcp.cli import main
+from bqcp.cli.tables import delimited, table
 
 
 @pytest.fixture
@@ -32,6 +33,15 @@ def predict(run):
         return pd.read_csv(printed, engine="pyarrow")  # which reads numbers to the last bit
 
     return predict
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    def shrink():
+        monkeypatch.setattr(delimited, "LONGEST_ROW", 4096)
+        monkeypatch.setattr(table, "BATCH_ROWS", 40)
+
+    return shrink
 
 
 @pytest.fixture

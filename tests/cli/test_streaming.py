@@ -6,19 +6,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from bqcp.cli.tables import delimited, table
-
 POINTS = "--observed y --predicted yhat"
 SETS = "--observed label --probabilities p_*"
-
-
-@pytest.fixture
-def small_batches(monkeypatch):
-    def shrink():
-        monkeypatch.setattr(delimited, "LONGEST_ROW", 4096)
-        monkeypatch.setattr(table, "BATCH_ROWS", 40)
-
-    return shrink
 
 
 def results(run, command):

@@ -23,7 +23,8 @@ from bqcp.cli.files import Input
 )
 @options.alpha_option
 @options.confidence_option(
-    "Reach 1 - alpha with this probability for this calibration set, not just on average.",
+    "Reach 1 - alpha with this probability for this calibration set, not just on average.  "
+    "[default: 0.95 with --control]",
     default=None,
 )
 @options.calibration_options
@@ -35,8 +36,8 @@ def predict(
     confidence: float | None,
     **given: Any,
 ) -> None:
-    """Write NEW's columns unchanged, with an interval or a set for each row and what the
-    posterior says of it.
+    """Write NEW's columns unchanged, with an interval, a set, a decision or a flag for each row
+    and what the posterior says of it.
 
     CAL is a table of predictions and outcomes that the model was not trained on, or a file from
     bqcp calibrate. An added column whose name NEW already has gets the prefix bqcp_.
@@ -45,6 +46,8 @@ def predict(
       bqcp predict cal.csv new.csv --observed y --predicted yhat -o out.csv
       bqcp predict cal.csv new.csv --observed label --probabilities 'p_*' --by-class
       bqcp predict cal.bqcp new.parquet --confidence 0.95 -o out.parquet
+      bqcp predict cal.csv new.csv --observed fraud --probabilities p --control precision
+      bqcp predict normal.csv new.csv --outlier-score score --alpha 0.05
     """
     if output:
         options.check_output(output, (".csv", ".tsv", ".parquet", ".parq", ".pq"), cal, new)
@@ -56,6 +59,8 @@ def predict(
     click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(10**6)
     calibration = Calibration(cal, given)
+    if calibration.recipe.control:
+        confidence = confidence or options.DEFAULT_CONFIDENCE
     if confidence is not None:
         calibration.take_as_target(new)
 
@@ -66,4 +71,10 @@ def predict(
                 frame = predictor.predict_frame(rows.X, alpha, confidence, rows.context)
             yield rows.batch, frame
 
-    write_table(predicted(), output)
+    def flagged() -> Iterator[tuple[Any, Any]]:
+        frame = calibration.flagged(new, alpha, confidence)
+        for rows in calibration.stream(new):
+            yield rows.batch, frame.iloc[: len(rows.X)]
+            frame = frame.iloc[len(rows.X) :]
+
+    write_table(flagged() if calibration.recipe.flags else predicted(), output)

@@ -1,10 +1,10 @@
 """``bqcp report``."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from bqcp.cli import options
 from bqcp.cli.files import Input
@@ -77,28 +77,30 @@ def report(
     calibration = Calibration(cal, given, checking=test is not None, slices=slices or ())
     if slices and calibration.saved and test is None:
         raise click.UsageError(f"{cal} holds no features. Give --test, or the table as CAL.")
-    make = partial(
-        calibration.predictor.report,
-        alpha=alpha,
-        confidence=confidence,
-        margin=margin,
-        calibration_slices=calibration.features,
-    )
+    recipe, context = calibration.recipe, click.get_current_context()
+    extras: dict[str, Any] = {"margin": margin, "calibration_slices": calibration.features}
+    if recipe.control or recipe.flags:
+        if margin or slices:
+            raise click.UsageError("--margin and --slices are for intervals and sets.")
+        extras = {}
+    # Flags are reported as predict gives them: on average, unless a confidence is asked for.
+    unasked = context.get_parameter_source("confidence") is ParameterSource.DEFAULT
+    levels = alpha, None if recipe.flags and unasked else confidence
+    make = calibration.predictor.report
     if test is None:
-        result = make()
+        result = make(None, None, *levels, **extras)
     else:
         rows = calibration.read(test)
-        if rows.y is None:
+        if rows.y is None and not recipe.outlier_score:
             warn(f"{test} has no --observed column, so the report cannot check its coverage.")
         with rows.blamed():
-            result = make(
-                rows.X, rows.y, context=rows.context, units=rows.units, slices=rows.features
-            )
-    columns = ", ".join(calibration.recipe.columns(*PREDICTIONS))
+            extras |= {"slices": rows.features} if slices else {}
+            result = make(rows.X, rows.y, *levels, rows.context, units=rows.units, **extras)
+    columns = ", ".join(recipe.columns(*PREDICTIONS))
     model = model_name or (columns and f"the predictions in {columns}")
     result = result.titled(title, model=model, sources=[one for one in (cal, test) if one])
     for output in outputs:
         result.save(output)
     click.echo(result)
     if strict:
-        click.get_current_context().exit(EXIT_CODES[result.verdict])
+        context.exit(EXIT_CODES[result.verdict])

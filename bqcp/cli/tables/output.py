@@ -59,12 +59,14 @@ def _as_column(values: pd.Series, for_text: bool) -> pa.Array:
         return column.dictionary_encode() if repeats else column
     if are_sets := isinstance(values.iloc[0], list):
         values = np.fromiter(map(tuple, values), object)
-    codes, distinct = pd.factorize(values)
+    positions, distinct = pd.factorize(values)
+    codes = pa.array(positions, mask=positions < 0)  # an abstention is an empty cell
     spelt: list[Any] = [list(map(str, one)) if are_sets else str(one) for one in distinct]
     if not for_text:
         return pa.array(spelt, pa.list_(pa.string()) if are_sets else pa.string()).take(codes)
     cells = [json.dumps(one, ensure_ascii=False) if are_sets else one for one in spelt]
-    return pa.DictionaryArray.from_arrays(codes, ["'" * bool(FORMULA.match(x)) + x for x in cells])
+    safe = ["'" * bool(FORMULA.match(x)) + x for x in cells]
+    return pa.DictionaryArray.from_arrays(codes, pa.array(safe, pa.string()))
 
 
 def _write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:
