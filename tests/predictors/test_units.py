@@ -183,3 +183,36 @@ def test_a_subset_keeps_its_units():
         part = calibrated("none", units)[0].calibration.subset(rows)
         expected = bqcp.Posterior(abs(ERRORS[rows]), units=own).design_effect()
         assert part.design_effect() == pytest.approx(expected)
+
+
+def test_ties_that_differ_by_group_raise_no_false_alarms():
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(300):
+        groups = (rng.random(1000) < 0.1).astype(int)
+        errors = rng.normal(size=1000) * (rng.random(1000) < np.array([0.01, 0.5])[groups])
+        regressor = ConformalRegressor(weighting=bqcp.Groups())
+        with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+            alarms += regressor.calibrate(0 * errors, errors, groups).calibration.units is not None
+    assert alarms <= 4
+
+
+def found_in(errors):
+    with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+        return ConformalRegressor().calibrate(0 * errors, errors).calibration.units
+
+
+def test_a_panel_sorted_by_series_shows_its_length():
+    rng = np.random.default_rng(0)
+    errors = (rng.normal(size=48) + 1.5 * rng.normal(size=(30, 48))).ravel()
+    assert str(found_in(errors)) == "rows 48 apart have similar errors"
+
+
+def test_groups_that_take_turns_are_no_dependence():
+    assert found_in(np.random.default_rng(0).normal(size=N) * (1 + np.arange(N) % 3)) is None
+
+
+def test_dependence_beyond_the_first_rows_is_found():
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=60_000)
+    errors[20_000:] *= np.repeat(rng.uniform(0.5, 1.5, 200), 200)
+    assert found_in(errors) is not None

@@ -36,14 +36,15 @@ def detect(
     if len(values) <= FEWEST_DETECTED_ROWS:
         return None
     ordered, within = _by_group(values, groups)
-    tested = [_ranks(ordered[:WINDOW], None if within is None else within[:WINDOW])]
+    first = None if within is None else within[:WINDOW]
+    tested = [_ranks(ordered[:WINDOW], first)]
+    uneven = _unevenness(tested[0], first)
     if errors is not None:
         some = None if groups is None else groups[: len(errors)]
         tested.append(_ranks(*_by_group(errors, some), tail=False))
     periods = [period for one in tested if (period := _shared_period(one)) > 1]
-    if len(values) > 2 * WINDOW:
-        tested.append(_block_sums(ordered, within))
-    if not periods and not any(map(_neighbours_alike, tested)):
+    alike = bool(periods) or any(_neighbours_alike(one, uneven) for one in tested)
+    if not alike and not (len(values) > 2 * WINDOW and _blocks_alike(ordered, within)):
         return None
     period = periods[-1] if periods else 1
     if groups is None:
@@ -90,10 +91,10 @@ def _high(values: Floats, groups: Ints | None = None) -> Floats:
     return _centred((values > sample[3 * len(sample) // 4]).astype(np.float64), groups)
 
 
-def _block_sums(values: Floats, groups: Ints | None) -> Floats:
-    size = len(values) // 1024
-    sums: Floats = _high(values, groups)[: 1024 * size].reshape(1024, size).sum(axis=1)
-    return _centred(sums, None)
+def _blocks_alike(values: Floats, groups: Ints | None) -> bool:
+    high, size = _high(values, groups), len(values) // 1024
+    sums = high[: 1024 * size].reshape(1024, size).sum(axis=1)
+    return _neighbours_alike(_centred(sums, None), _unevenness(high, groups))
 
 
 def _centred(values: Floats, groups: Ints | None) -> Floats:
@@ -105,22 +106,30 @@ def _centred(values: Floats, groups: Ints | None) -> Floats:
     return values
 
 
-def _neighbours_alike(ranks: Floats) -> bool:
+def _unevenness(ranks: Floats, groups: Ints | None) -> float:
+    """By what factor chance moves the power more, where ties give the groups unequal variances."""
+    if groups is None or not ranks.any():
+        return 1.0
+    sizes, squares = np.bincount(groups).astype(np.float64), np.bincount(groups, ranks * ranks)
+    return float(len(ranks) * ratio(squares * squares, sizes).sum() / squares.sum() ** 2)
+
+
+def _neighbours_alike(ranks: Floats, uneven: float) -> bool:
     """Whether low frequencies have too much power, even once a trend is taken out.
 
     A trend is what independent rows show when they are sorted by a covariate, or drift in a way
     that weights are meant for. It is fitted by a monotone curve and the slowest cosines.
     """
-    if _excess_power(ranks, 0) > BAND_LEVEL:
+    if _excess_power(ranks, 0, uneven) > BAND_LEVEL:
         return False
     from scipy.optimize import isotonic_regression
 
     fits = [ranks - isotonic_regression(ranks, increasing=way).x for way in (True, False)]
     detrended = min(fits, key=lambda rest: float(rest @ rest))
-    return max(_excess_power(one, TREND_TERMS) for one in (ranks, detrended)) <= TREND_LEVEL
+    return max(_excess_power(one, TREND_TERMS, uneven) for one in (ranks, detrended)) <= TREND_LEVEL
 
 
-def _excess_power(values: Floats, skipped: int) -> float:
+def _excess_power(values: Floats, skipped: int, uneven: float) -> float:
     """The smallest p-value of the power in the lowest half, quarter, ... of the frequencies."""
     from scipy import fft
 
@@ -131,7 +140,7 @@ def _excess_power(values: Floats, skipped: int) -> float:
     shares = power[bands - 1] / power[-1]
     # Among rare values, two that happen to be neighbours would otherwise pass for a pattern.
     skewness = np.mean(values * values * values) / np.mean(values * values) ** 1.5
-    half = 1 / (2 + skewness**4 / len(values))
+    half = 1 / (2 * uneven + skewness**4 / len(values))
     return float(special.betaincc(bands * half, (len(power) - bands) * half, shares).min(initial=1))
 
 
