@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from bqcp.cli.tables.table import Batch, Table
 
 YEAR_LAST = re.compile(r"\s*(\d\d?)([./-])(\d\d?)\2(\d{4})\b(.*)")
+WITH_MONTH = re.compile(r"\s*(\d\d?[ -][A-Za-z]{3,9}[ -]|[A-Za-z]{3,9} \d\d?, )\d{4}\s*")
 MONTH_NAMED = ("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+
+
+def holds_dates(batch: Batch, name: str) -> bool:
+    """Whether any of the column's first cells is a date that ends in its year."""
+    cells = batch.distinct(name)[1][:100]
+    return any(YEAR_LAST.fullmatch(cell) or WITH_MONTH.fullmatch(cell) for cell in cells)
 
 
 def read_dates(batch: Batch, name: str) -> NDArray[Any]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bqcp.cli.dates import read_dates
+from bqcp.cli.dates import holds_dates, read_dates
 from bqcp.cli.probabilities import class_columns, read_probabilities
 from bqcp.cli.recipe import Recipe
 from bqcp.cli.selections import read_marks
@@ -77,12 +77,16 @@ def read_rows(
         predictions = recipe.columns("predicted", "scale", "quantiles")
         X = batch.numbers(predictions)
         if recipe.adapt:
-            features = {name: batch.features(name) for name in recipe.adapt}
+            features = {name: _feature(batch, name) for name in recipe.adapt}
             X = pd.DataFrame({predictions[0]: X[:, 0]} | features)
         y = batch.numbers(observed)[:, 0] if labelled else None
     columns = {"y": observed, "context": recipe.context_columns, "times": recipe.columns("time")}
     columns |= {"probabilities": predictions, "predictions": recipe.columns("scale") or predictions}
     return Rows(batch, X, y, _context(batch, recipe, groups), columns)
+
+
+def _feature(batch: Batch, name: str) -> NDArray[Any]:
+    return read_dates(batch, name) if holds_dates(batch, name) else batch.features(name)
 
 
 def _context(batch: Batch, recipe: Recipe, groups: list[Labels]) -> Any:

@@ -111,7 +111,7 @@ def _cells(column: NDArray[Any]) -> tuple[Floats, Ints, NDArray[Any]]:
     codes, distinct = pd.factorize(cells.where(cells.notna(), "").astype(str))
     meant = pd.Series(list(map(meaning, distinct)), dtype=object)
     is_text = meant.map(type).eq(str)
-    is_date = is_text & distinct.str.match(r"\d{4}-\d")
+    is_date = is_text & distinct.str.match(r"\d{4}[-/.]\d")
     dates = pd.to_datetime(distinct[is_date], errors="coerce", format="ISO8601", utc=True)
     values = meant.mask(is_text).to_numpy(np.float64, copy=True)
     values[is_date] = (dates - pd.Timestamp(0, tz="UTC")).total_seconds()

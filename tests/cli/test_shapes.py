@@ -58,6 +58,16 @@ def test_adapt_reads_text_gaps_and_decimal_commas_in_any_format(run, predict, rn
     assert (predict("cal.bqcp new.csv").upper == expected.upper).all()
 
 
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%Y", "%d %b %Y"])
+def test_adapt_reads_dates_as_people_write_them(form, predict, tables):
+    cal = tables[0].assign(y=lambda table: table.y * (1 + table.index))
+    cal.to_csv("iso.csv", index=False)
+    cal.assign(day=pd.to_datetime(cal.day).dt.strftime(form)).to_csv("cal.csv", index=False)
+    iso, found = (predict(f"{one}.csv new.csv {POINTS} --adapt day") for one in ("iso", "cal"))
+    assert (found.upper == iso.upper).all()
+    assert (found.upper - found.lower).std() > 10
+
+
 def test_an_adaptive_score_from_python_takes_its_columns_by_name(run, predict, tables):
     cal, new = tables
     reg = bqcp.ConformalRegressor(lambda X: X.lon, "adaptive")
