@@ -19,6 +19,7 @@ from bqcp.cli.units import read_units
 from bqcp.inputs.arrays import Bools, Floats
 from bqcp.inputs.errors import warn
 from bqcp.inputs.labels import factorize, listed
+from bqcp.scores.sides import as_bounds
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def predicted_outcomes(cal: Input, file: Input, given: dict[str, Any]) -> Outcom
     with rows.blamed():
         found = predict(rows.X, alpha, given["predict_confidence"], rows.context)
         covered = bqcp.covered(rows.y, found, classes)
-    unbounded = found.all(axis=1) if classes else _whole_line(found)
+    unbounded = found.all(axis=1) if classes else _whole_range(found, predictor.bounds)
     return Outcomes(covered, unbounded, [alpha], rows.units)
 
 
@@ -57,9 +58,12 @@ def recorded_outcomes(file: Input, given: dict[str, Any]) -> Outcomes:
     recipe = gathered(Recipe, given).tidied()
     table = Table(file, [observed, *named], gathered(Reading, given))
     columns, alpha = named or _added_columns(table), added_column(table.header.names, "alpha")
+    threshold = None if named else added_column(table.header.names, "threshold")
     if len(columns) == 2:  # predict writes decimal points, whatever the table's own notation
         table.numeric, table.summed = [observed, *named], [observed, *columns]
-    batch = table.whole([observed, *columns, *filter(None, [alpha]), *recipe.unit_columns])
+    batch = table.whole(
+        [observed, *columns, *filter(None, [alpha, threshold]), *recipe.unit_columns]
+    )
     units = read_units(batch, recipe)
     levels = np.unique(batch.parse([alpha])) if alpha else np.array([])
     alphas = levels.tolist() if ((levels > 0) & (levels < 1)).all() else []
@@ -69,11 +73,16 @@ def recorded_outcomes(file: Input, given: dict[str, Any]) -> Outcomes:
     if (crossed := intervals[:, 0] > intervals[:, 1]).any():
         fault = f"the lower end exceeds the upper, in {columns[1]!r}. Are the columns swapped?"
         batch.refuse(np.argmax(crossed), columns[0], fault)
-    return Outcomes(bqcp.covered(y, intervals), _whole_line(intervals), alphas, units)
+    unbounded = _whole_range(intervals, None)
+    if threshold:  # under --bounds, an infinite threshold gives finite ends
+        unbounded |= np.isposinf(batch.parse([threshold])[:, 0])
+    return Outcomes(bqcp.covered(y, intervals), unbounded, alphas, units)
 
 
-def _whole_line(intervals: Floats) -> Bools:
-    whole: Bools = np.isneginf(intervals[:, 0]) & np.isposinf(intervals[:, 1])
+def _whole_range(intervals: Floats, bounds: Any) -> Bools:
+    whole: Bools = (intervals == as_bounds((None, None) if bounds is None else bounds, 1)).all(
+        axis=1
+    )
     return whole
 
 

@@ -38,6 +38,13 @@ def test_each_shape_is_the_librarys_also_once_saved(
     assert "contradicts" in run("predict cal.bqcp new.csv --bounds 5,6", code=2).stderr
 
 
+def test_intervals_that_fill_their_bounds_pass_no_check(run, tables):
+    options = "--observed lon --predicted lat --bounds 0,1 --alpha 0.003"
+    run(f"predict cal.csv new.csv {options} -o out.csv")
+    assert "unbounded" in run("check out.csv --observed lon --minimum 0.8", code=4).output
+    assert "unbounded" in run(f"check cal.csv new.csv {options} --minimum 0.8", code=4).output
+
+
 def test_top_k_sets_have_one_size(predict, tables):
     found = predict("cal.csv new.csv --observed label --probabilities 'p_*' --score top_k")
     assert set(found["size"]) == {2}

@@ -28,6 +28,8 @@ class FoldModels:
     members: list[Any]
     bag: Any = None
 
+    __name__ = "the attribute model_"  # what `load` asks for
+
     def each(self, read: Reader, X: Any) -> Iterator[Floats]:
         table = self.as_input(X)
         return (read(member, table) for member in self.members)
