@@ -54,6 +54,7 @@ from .posterior.planning import required_calibration_size as required_calibratio
 from .posterior.posterior import Posterior as Posterior
 from .posterior.risk.posterior import RiskPosterior as RiskPosterior
 from .predictors.base import Predictor as Predictor
+from .predictors.calibrated import Calibrated as Calibrated
 from .predictors.classifier import ConformalClassifier as ConformalClassifier
 from .predictors.cross.classifier import CrossConformalClassifier as CrossConformalClassifier
 from .predictors.cross.regressor import CrossConformalRegressor as CrossConformalRegressor

@@ -105,7 +105,8 @@ class Calibration:
             with rows.blamed():
                 parts.append(self.predictor_for(rows).tested(rows.X, confidence, rows.context))
         scores, p_values = np.concatenate(parts, axis=1)
-        return self.predictor.frame_of(None, scores, p_values, fdr, confidence)
+        frame = self.predictor.frame_of(None, scores, p_values, fdr, confidence)
+        return frame.drop(columns="score")  # the table has it
 
     def was_made_on(self, file: Input) -> bool:
         """Whether `file` is the calibration table, or a copy of it."""

@@ -61,14 +61,19 @@ def class_columns(table: "Table", recipe: "Recipe") -> dict[str, str]:
 def find_classes(batch: "Batch", recipe: "Recipe") -> list[Any]:
     """The classes of a calibration table, spelt as its outcomes spell them."""
     named = list(class_columns(batch.table, recipe).values())
-    seen = sorted_codes(batch.labels(str(recipe.observed), {}), "--observed")[1]
+    codes, seen = sorted_codes(batch.labels(str(recipe.observed), {}), "--observed")
     spellings = Header(map(spelling, seen))
     if len(named) == 1:
         pair = ("false", "true") if set(spellings.names) <= {"false", "true"} else ("0", "1")
         is_named = len(seen) == 2 and _named_after(named, seen) != [None]
         if recipe.positive and not is_named:  # the column is then that of the positive class
-            others = [label for label in seen if spelling(label) != spelling(recipe.positive)]
-            pair = (others[0], recipe.positive) if len(others) == 1 else pair
+            if spelling(recipe.positive) not in spellings.names:
+                raise ValueError(
+                    f"--positive {recipe.positive} is none of the classes {listed(seen)}."
+                )
+            is_other = np.array(spellings.names) != spelling(recipe.positive)
+            if is_other.any():
+                pair = seen[np.argmax(np.bincount(codes) * is_other)], recipe.positive
         named = list(recipe.classes or (seen if is_named else pair))
     classes, sharing = [], Counter(map(folded, named))
     for label in named:

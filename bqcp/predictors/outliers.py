@@ -35,8 +35,8 @@ class ConformalOutliers(Calibrated):
     ----------
     model : fitted detector, function, or None
         Higher scores are stranger. scikit-learn's `score_samples` runs the other way, and is
-        negated. PyOD's `decision_function`, a function's result and a classifier's score for its
-        second class are taken as they are. With None, X is the scores.
+        negated. PyOD's `decision_function`, a function's result and a classifier's score for 1
+        against 0 are taken as they are. With None, X is the scores.
     cut : float, optional
         Flag the rows whose outcome y will be above it, and not outliers (Jin & Candès). The model
         then predicts y.

@@ -7,6 +7,7 @@ from scipy import special
 
 from bqcp.inputs.arrays import Bools, Floats, as_numbers, as_vector, require
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
+from bqcp.inputs.labels import listed
 
 METHODS = ("score_samples", "decision_function", "predict_proba")
 
@@ -20,6 +21,12 @@ def detector_scores(model: Any, X: Any, predicts: bool = False) -> Floats:
             f"model must be a function or a fitted object with one of {', '.join(methods)}; "
             f"{type(model).__name__} is neither.",
             "Fit it with novelty=True." if hasattr(model, "novelty") else "",
+            field="model",
+        )
+    if (classes := list(getattr(model, "classes_", (0, 1)))) != [0, 1]:
+        raise InputError(
+            f"Nothing says which of the classes {listed(np.asarray(classes).tolist())} is sought.",
+            "Pass a function that gives its probability, or fit on 1 for it and 0 for the rest.",
             field="model",
         )
     raw = X if model is None else (model if method is None else getattr(model, method))(X)

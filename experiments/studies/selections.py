@@ -3,13 +3,15 @@
 **Decisions** are calibrated 500 times on 1,000 rows of populations that are meant to break them, at
 alpha 0.1 and confidence 0.9. The true rate at each threshold is exact. Accuracy is precision under
 another name. Dependent rows are 50 units of 20 with correlation 0.8, or an AR(1) series at 0.9.
+That is stated in `units=`, left to the test of row order, or denied by `units="independent"`.
 
 **Flags** are tried on the mammography data (Woods et al. 1993, from ADBench). A Gaussian mixture is
 fitted on the normal rows of one half. From the other half come 2,000 normal calibration rows, and
 for each of 100 calibrations, 20 tables of 1,000 rows of which a tenth are outliers. For selection
 by a cut, boosted trees are fitted on the first half, and all rows keep their own share of outliers.
 
-**Flags under stress** have normal scores, with 50 outliers shifted by 4 in 1,000 rows, or none.
+**Flags under stress** are calibrated 400 times on 4,000 normal scores: dependent as above, in two
+groups whose shares change, or under a covariate shift. Of 1,000 new rows, 0 or 50 are raised by 4.
 """
 
 from itertools import product
@@ -35,14 +37,15 @@ DESIGNS = {name: (Ranked(name), "stated") for name in NEGATIVE}
 DESIGNS["waves, 12 values"] = Ranked("waves around the target", 12), "stated"
 for kind, told in DEPENDENT:
     DESIGNS[f"just short, {kind} {told}"] = Ranked("just short everywhere", None, kind), told
-DESIGNS["a slope, units stated"] = Ranked("a slope", None, "units"), "stated"
+DESIGNS[LARGE := "a slope, 250 units stated"] = Ranked("a slope", None, "units"), "stated"
 
 
 def decide(rng: Rng, name: str, trials: int) -> Rows:
     design, told = DESIGNS[name]
-    units = units_for(design.dependence, told, ROWS)
+    rows = 5 * ROWS if name == LARGE else ROWS
+    units = units_for(design.dependence, told, rows)
     for _ in range(trials):
-        p, y = design.draw(rng, ROWS)
+        p, y = design.draw(rng, rows)
         for control in CONTROLS:
             decision = bqcp.ConformalDecision(control=control).calibrate(p, y, units=units)
             threshold = decision.threshold(ALPHA, CONFIDENCE)
@@ -69,18 +72,18 @@ def flag(rng: Rng, scores: Array, outlier: Array, cut: float | None) -> Rows:
 def stress(rng: Rng, name: str, trials: int) -> Rows:
     kind, _, told = name.partition(" ")
     for _ in range(trials):
-        known, new = normals(rng, ROWS, kind), normals(rng, ROWS, kind)
+        known, new = normals(rng, 4 * ROWS, kind), normals(rng, ROWS, kind)
         weighting: Any = None
         context, new_context = None, None
         if kind == "groups":
-            context, new_context = rng.random((2, ROWS)) < [[0.2], [0.6]]
+            context, new_context = rng.random(4 * ROWS) < 0.2, rng.random(ROWS) < 0.6
             weighting, known, new = bqcp.Groups(), known + context, new + new_context
         elif kind == "shift":
-            context, new_context = rng.normal([[0.0], [0.7]], size=(2, ROWS))
+            context, new_context = rng.normal(size=4 * ROWS), rng.normal(0.7, size=ROWS)
             weighting = bqcp.DensityRatio(lambda x: np.exp(0.7 * x))
             known, new = 0.8 * known + 0.6 * context, 0.8 * new + 0.6 * new_context
         outliers = bqcp.ConformalOutliers(weighting=weighting)
-        outliers.calibrate(known, None, context, units_for(kind, told or "stated", ROWS))
+        outliers.calibrate(known, None, context, units_for(kind, told or "stated", 4 * ROWS))
         for count in (0, 50):
             outlier = np.arange(ROWS) < count
             rate, power = _rates(

@@ -46,6 +46,12 @@ def test_decisions_equal_the_librarys(control, cases, predict, run):
         assert json.load(file)["outcomes"]["test"]["selected"] == out.selected.sum()
 
 
+def test_a_third_label_is_located(cases, run):
+    cases[0].loc[7, "label"] = "okay"
+    cases[0].to_csv("cal.csv", index=False)
+    assert "line 9, column 'label': 'okay'" in run(f"report cal.csv {DECIDE} recall", 1).stderr
+
+
 def test_a_table_of_abstentions_is_written(cases, run):
     arguments = f"predict cal.csv new.csv {DECIDE} accuracy --alpha 0.001"
     assert "Nothing is selected" in run(f"{arguments} -o out.parquet").stderr

@@ -142,6 +142,7 @@ def test_a_lone_outlier_that_cannot_be_flagged_is_explained(rng):
         ({}, [1, 2], [0, 0, 1], "rows differ"),
         ({"cut": 1}, [1, 2], None, "needs the outcomes"),
         ({"model": LocalOutlierFactor()}, [[1], [2]], None, "novelty=True"),
+        ({"model": LogisticRegression().fit([[0], [1]], ["ok", "fraud"])}, [[1]], None, "sought"),
         ({"weighting": bqcp.ByClass()}, [1, 2], None, "for a classifier"),
     ],
 )
