@@ -52,6 +52,8 @@ def test_many_test_weights_give_what_each_gives_alone(rng, law):
     post = Posterior(rng.random(300), rng.lognormal(0, 0.5, 300), tests, law)
     coverage, ideal = post.coverage([0.1, 0.2]), post.threshold_distribution(0.1)
     found = np.column_stack([coverage.ppf(0.05), coverage.mean(), coverage.std(), ideal.std()])
+    finite = post.coverage_at(post.scores[-1], 0.01).sf(0.99)
+    assert 1 - post.threshold_distribution(0.01).p_infinite == pytest.approx(finite)
     for row in [*range(8), -1]:
         one, alone = post[row].coverage([0.1, 0.2]), post[row].threshold_distribution(0.1)
         expected = [*one.ppf(0.05), *one.mean(), *one.std(), alone.std()]

@@ -13,6 +13,7 @@ from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.dirichlet import Dirichlet, kish_unit, tail_unit
 from bqcp.posterior.masses.scaled_moments import scaled_moments
 from bqcp.posterior.masses.tails import gap_weights
+from bqcp.posterior.numerics.interpolation import interpolated
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import fill_rising, first_true
 
@@ -32,10 +33,18 @@ class Scaled(Masses):
         return self.mixture(rows, (below | (rank > self.sizes[rows])[:, None]).astype(np.float64))
 
     def reach(self, rows: Ints, rank: Ints, alpha: float) -> Floats:
+        tests = self.test_weight[rows]
+        if (
+            self.tails.shared
+            and (rank == self.sizes[0]).all()
+            and len(rows)
+            and tests.min() > 1e-100
+        ):
+            return self._reach_at_largest(tests, alpha)
         # Rows with the same weights, and ranks along a run of zero weights, share an evaluation.
         finite = rank <= self.sizes[rows]
         above = np.where(finite, self.tails.above(rows, np.where(finite, rank, 0)), -1)
-        keys = np.column_stack([self.test_weight[rows] if self.tails.shared else rows, above])
+        keys = np.column_stack([tests if self.tails.shared else rows, above])
         _, first, which = np.unique(keys, return_index=True, return_inverse=True, axis=0)
         reach = np.empty(len(first))
         for block in row_blocks(len(first), int(self.sizes.max()), CELLS):
@@ -76,3 +85,15 @@ class Scaled(Masses):
             return first_true(holds, 1, self.sizes)
 
         return first_at(WINDOW_TAIL), first_at(1 - WINDOW_TAIL)
+
+    def _reach_at_largest(self, tests: Floats, alpha: float) -> Floats:
+        """Only the last gap is missed there, which has a closed form, smooth in its weight."""
+        one = self.like_first(np.ones(1), np.ones(1))
+        scales = one.covered(np.zeros(1, np.intp), one.sizes).scales
+        assert scales is not None
+        odds = scales[0, :-1] / scales[0, -1] * (alpha / (1 - alpha))
+
+        def exponent(logs: Floats) -> Floats:
+            return np.array([[np.log1p(odds / test).sum() for test in np.exp(logs[0])]])
+
+        return np.asarray(-np.expm1(-interpolated(exponent, np.outer([1, 0], np.log(tests)))[0]))
