@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bqcp.evaluation.rules import Both
+from bqcp.reporting.checks.check import failures
 from bqcp.reporting.contents import Contents
 from bqcp.reporting.findings.audit import versions
 from bqcp.reporting.findings.summary import Findings
@@ -41,7 +42,7 @@ def figures_of_sets(found: Findings) -> dict[str, Any]:
         "price": found.sizes,
         "plan": found.plan,
         "held_out": found.held_out,
-        "warnings": [*found.reasons, *found.notices],
+        "warnings": [*(check.detail for check in failures(found.checks)), *found.notices],
         "parts": {one.way: {"rows": one.rows, "entries": one.entries} for one in found.parts},
         "dependence": found.dependence,
         "sensitivity": found.sensitivity,

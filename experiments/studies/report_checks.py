@@ -66,7 +66,7 @@ def rates(rng: Rng, name: str, strength: float | None, trials: int) -> Rows:
 
 
 def compute(run: Run) -> Tables:
-    many, few = run.size((300, 50), (2, 1))
+    many, few = run.size((200, 40), (2, 1))
     planted = [
         (check, strength, many if strength == PROMISED else few)
         for check, (_, _, strengths) in FAULTS.items()

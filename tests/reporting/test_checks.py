@@ -100,6 +100,28 @@ def test_copies_in_units_are_worth_one_row_each(rng):
     text = " ".join(str(report).split())
     assert "since they come from 400 units: 5 of them count as one" in text
     assert report.verdict == "supported"
+    (step,) = (
+        calibrated(f, errors, units=np.arange(2000) // 5)
+        .report(margin=0.02)
+        .to_dict()["plan"]["steps"]
+    )
+    assert step["needed"] == pytest.approx(
+        5 * bqcp.required_calibration_size(0.1, 0.95, 0.02), rel=0.02
+    )
+
+
+def test_a_result_that_is_merely_unlucky_is_on_the_first_screen():
+    regressor = calibrated(np.zeros(999), np.arange(1, 1000), units="independent")
+    report = regressor.report(np.zeros(1000), np.random.default_rng(0).permutation(1000) * 1.035)
+    assert report.verdict == "supported"
+    assert "worse than predicted" in str(report).split("\nDate")[0]
+
+
+def test_weights_that_multiply_still_spare_the_drift_that_they_allow_for(rng, f):
+    errors, context = rng.normal(0, np.where(np.arange(1000) < 400, 4, 1)), [f > 0, None]
+    assert "trend" in failed(calibrated(f, errors, bqcp.Groups(), f > 0).report())
+    report = calibrated(f, errors, [bqcp.Groups(), bqcp.Decay(60)], context).report()
+    assert results(report)["trend"] == "passed"
 
 
 @pytest.mark.parametrize("told", ["both", "calibration"])

@@ -29,4 +29,4 @@ def held_out_results(held_out: HeldOut | None, quantity: str, scale: Scale) -> C
         problem = f"The test rows contradict the statement for {names}{rest}"
         return Check.failed(HELD_OUT, problem, remedy)
     seen = f"{quantity} is {scale.nearest(held_out.rules.mean_rule.value)} on the test rows"
-    return Check.passed(HELD_OUT, f"{seen}, which the statement allows")
+    return Check.passed(HELD_OUT, f"{seen}, which does not contradict the statement")

@@ -115,11 +115,12 @@ def rows_of_test(
 
 
 def row_weights(calibration: Calibration) -> Floats:
-    """The weights that all test rows give to the calibration rows; otherwise 1 for each."""
-    if calibration.weighting.entries != "weight":
-        return np.ones(len(calibration))
-    weigher = calibration.weigher
-    return weigher.weights(weigher.typical(None), False).dense(len(calibration))[0].reshape(-1)
+    """The part of the calibration rows' weights that is the same for all test rows."""
+    weights = np.ones(len(calibration))
+    for one in getattr(calibration.weigher, "parts", [calibration.weigher]):
+        if one.weighting.entries == "weight":
+            weights *= one.weights(one.typical(None), False).dense(len(weights))[0].reshape(-1)
+    return weights
 
 
 def sorted_by(kept: KeptRows, scores: Floats | None = None) -> str | None:

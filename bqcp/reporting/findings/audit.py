@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import platform
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -53,14 +54,16 @@ def digest(arrays: Iterable[Any]) -> str:
 
 def _named(value: Any) -> str:
     """A setting in a few words. A model's own text could hold data, so only its name is shown."""
-    if value is None or isinstance(value, str | int | float | np.number | np.timedelta64):
+    if value is None or isinstance(
+        value, str | int | float | np.number | np.timedelta64 | timedelta
+    ):
         return str(value)
     if isinstance(value, tuple | list):
         return ", ".join(map(_named, value))
     if dataclasses.is_dataclass(value) and type(value).__module__.startswith("bqcp."):
         given = [(field, getattr(value, field.name)) for field in dataclasses.fields(value)]
         changed = [
-            f"{field.name}={one if type(one).__module__ == 'datetime' else _named(one)}"
+            f"{field.name}={_named(one)}"
             for field, one in given
             if not isinstance(one, np.ndarray) and one != field.default
         ]

@@ -98,6 +98,9 @@ def _statement(
     is_risk, n_eff = usual.quantity.name == "risk", float(usual.n_eff)
     if margin is not None:
         margin = as_fraction(margin, "margin", usual.bound if is_risk else 1 - levels.alpha)
+    plan = (plan_for_risk if is_risk else plan_for_coverage)(rules.mean_rule, n_eff, levels, margin)
+    if plan is not None and usual.units is not None and usual.weighted.equal:
+        plan = plan.in_rows(int(usual.n), float(usual.design_effect(levels.alpha)))
     promise, sensitivity = Promise(usual.quantity, levels, usual.bound), None
     checks = [support.enough_rows(rules.mean_rule.threshold, promise)]
     if usual.weighted.tails.weighted:
@@ -112,7 +115,7 @@ def _statement(
         weighting.assumes,
         rules,
         sizes_from_thresholds(rules, focus.breakdown, measure),
-        (plan_for_risk if is_risk else plan_for_coverage)(rules.mean_rule, n_eff, levels, margin),
+        plan,
         focus,
         audit.settings(source),
         {},

@@ -30,6 +30,11 @@ class HeldOut:
     design_effect: float
     """How many of them count as one independent row."""
 
+    @property
+    def is_unlucky(self) -> bool:
+        """Whether a result is on the wrong side of its range, yet no contradiction."""
+        return {"worse", "far worse"} & {result.verdict for result in self.rules} == {"worse"}
+
 
 def checked(
     focus: Focus,

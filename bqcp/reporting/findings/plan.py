@@ -26,6 +26,12 @@ class Plan:
     """What the calibration set is worth now, in equally weighted points."""
     steps: list[Step]
 
+    def in_rows(self, rows: int, design_effect: float) -> "Plan":
+        """The same for a table of so many dependent `rows`."""
+        sizes = [math.ceil(step.needed * design_effect) for step in self.steps]
+        pairs = zip(self.steps, sizes, strict=True)
+        return Plan(rows, [Step(step.margin, size, max(size - rows, 0)) for step, size in pairs])
+
 
 def plan_for_coverage(rule: Rule, n_eff: float, levels: Levels, margin: float | None) -> Plan:
     # The guarded and scaled laws can be wider than n_eff suggests, so count what the law is worth.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from bqcp.evaluation.rules import Both, Levels, Rule
 from bqcp.posterior.distributions.coverage import Kind
-from bqcp.reporting.checks.check import Check, Promise, Verdict, failures, verdict_of
+from bqcp.reporting.checks.check import Check, Promise
 from bqcp.reporting.checks.parts import Parts
 from bqcp.reporting.findings.about import About
 from bqcp.reporting.findings.dependence import Dependence
@@ -49,15 +49,6 @@ class Findings:
     predictions: Both[Predictions] | None = None
     notices: tuple[str, ...] = ()
     """The warnings that predicting would give."""
-
-    @property
-    def verdict(self) -> Verdict:
-        return verdict_of(self.checks)
-
-    @property
-    def reasons(self) -> list[str]:
-        """For the verdict, the gravest first."""
-        return [check.detail for check in failures(self.checks)]
 
     @property
     def promise(self) -> Promise:

@@ -111,11 +111,9 @@ def _plan(found: Findings) -> Section | None:
         for step in found.plan.steps
     ]
     points = counted(found.plan.points, "point")
-    if found.weighted or found.dependence is not None:
-        now = f"The rows are worth about {points}, independent and of equal weight"
+    if found.weighted:
+        now = f"The bound is now that of about {points}, independent and of equal weight"
         now += (focus and f", for {focus}") + ", and the table counts in those."
-        if found.dependence is not None and found.dependence.design_effect >= 1.05:
-            now += f" Each takes {amount(found.dependence.design_effect, 2)} rows like these."
         if found.averaged_over == "its neighbourhood":
             now += (
                 " They must lie within the kernel: with an adaptive one, raise its neighbors too."
@@ -128,6 +126,8 @@ def _plan(found: Findings) -> Section | None:
         f"More calibration points bring the bound of {rule_names(found)[0].lower()}, at "
         f"probability {level(found.levels.confidence)}, closer to the target. {now}"
     )
+    if found.dependence is not None and not found.weighted:
+        text += " New rows are taken to be as dependent as these."
     if scale.is_risk:
         text += " These sizes are estimates, from the spread of the present losses."
     header = [f"{found.quantity.capitalize()} {side.lower()}", "Points needed", "More"]
@@ -157,8 +157,6 @@ def _held_out(found: Findings) -> Section | None:
         notes.append("It is open on the side where the law errs, which is the safe one.")
     if usual.ties and found.focus.breakdown is None:
         notes.append("It counts the scores that tie at the threshold.")
-    if "worse" in verdicts and "far worse" not in verdicts:
-        notes.append("A worse result comes by chance one time in 40, so check it on more rows.")
     if "better" in verdicts:
         chance = "comes by chance one time in 40" if usual.kind == "exact" else "is no surprise"
         notes.append(f"A better result {chance}.")

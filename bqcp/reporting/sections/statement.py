@@ -40,6 +40,11 @@ def headline(found: Findings) -> str:
 def caveats(found: Findings) -> list[Block]:
     """What the reader must know about the headline, beyond the verdict."""
     blocks: list[Block] = []
+    if found.held_out is not None and found.held_out.is_unlucky:
+        blocks.append(
+            "The test rows did worse than predicted. Chance does that one time in 40, so check it "
+            "on more rows before drawing a conclusion."
+        )
     if found.rules.mean_rule.ties is not None:
         blocks.append(_ties(found))
     elif (count := _tied(found)) and (breakdown := found.focus.breakdown):
