@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
@@ -16,7 +17,8 @@ def coverage_stream(
 ) -> Axes:
     """A monitor's rolling coverage in its predictive band, with its alarms and recalibrations.
 
-    For a `GroupMonitor`, pass one group's: ``monitors["north"]``.
+    A strip on top marks the windows that held an infinite interval. For a `GroupMonitor`, pass
+    one group's: ``monitors["north"]``.
     """
     monitor: Any = getattr(source, "monitor", source)
     if not hasattr(monitor, "history"):
@@ -39,7 +41,7 @@ def coverage_stream(
     upright = ax.get_xaxis_transform()
     if monitor.alarms:
         ax.vlines(monitor.alarms, 0, 1, color=style.RED, label="alarm", transform=upright)
-    if times := [event.at for event in monitor.recalibrations]:
+    if times := [event.at for event in monitor.recalibrations if event.at]:
         # A few lines show where the band changes; many would hide it, and shrink to a rug.
         few = len(times) <= 10
         top = 1 if few else 0.03
@@ -52,6 +54,10 @@ def coverage_stream(
             label="recalibration",
             transform=upright,
         )
+    if (unbounded := np.isinf(history.mean_size)).any():
+        # Infinite intervals always cover, and must not pass for good coverage.
+        strip = {"where": unbounded, "step": "pre", "transform": upright, "linewidth": 0}
+        ax.fill_between(history.index, 0.97, 1, **strip, **style.INFINITE)
 
     # A window that is nearly empty swings from 0 to 1, and should not set the scale.
     settled = history.loc[min(monitor.window, monitor.seen) // 4 :, ["coverage", "lower", "upper"]]

@@ -23,3 +23,12 @@ def test_the_stream_shows_its_band_alarms_and_recalibrations(rng):
     assert drawn["alarm"].get_segments()[0][0, 0] == monitor.alarms[0]
     assert drawn["recalibration"].get_segments()[0][0, 0] == monitor.recalibrations[0].at
     assert ax.get_ylim()[0] < history.coverage[history.index >= 500].min()
+
+
+def test_windows_with_infinite_intervals_are_marked():
+    monitor = bqcp.CoverageMonitor(bqcp.CoverageLaw(90, 10), window=20)
+    monitor.update([True] * 100, np.where(np.arange(100) == 50, np.inf, 1))
+    ax = bqcp.plots.coverage_stream(monitor, ax=Figure().subplots())
+    (strip,) = [one for one in ax.collections if one.get_label() == "infinite"]
+    marked = strip.get_paths()[0].vertices[:, 0]
+    assert (marked.min(), marked.max()) == (51, 70)
