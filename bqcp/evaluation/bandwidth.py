@@ -51,7 +51,7 @@ def select_bandwidth(
     import pandas as pd
 
     kernel = regressor.weighting
-    if not isinstance(kernel, GeoKernel):
+    if not hasattr(kernel, "neighbors"):
         raise InputError(f"The regressor's weighting must be a GeoKernel, not {kernel!r}.")
     scores = regressor.conformity_scores(X, y)
     if np.array_equal(scores, regressor.scores_):

@@ -73,7 +73,7 @@ def simulate_coverage(
     alpha, confidence = as_fraction(alpha, "alpha"), as_confidence(confidence)
     trials, law = as_count(trials, "trials"), as_law(law)
     n_test = None if n_test is None else as_count(n_test, "n_test")
-    if isinstance(source, WeightedDesign):
+    if hasattr(source, "run"):
         if n_test is not None or rule is not None or units is not None:
             raise InputError("A WeightedDesign is exact, and takes no n_test, units or rule.")
         question = Question(np.array([alpha]), confidence)
@@ -126,7 +126,7 @@ class _Distribution(NamedTuple):
     n: int
     n_test: int | None
 
-    resplit = False
+    resplit: bool = False
 
     def draw(self, trials: int, rng: np.random.Generator) -> _Sample:
         def coverage_at(thresholds: Floats) -> Floats:
@@ -141,7 +141,7 @@ class _Generator(NamedTuple):
     n: int
     n_test: int
 
-    resplit = False
+    resplit: bool = False
 
     def one(self, rng: np.random.Generator) -> Floats:
         size = self.n + self.n_test
@@ -165,7 +165,7 @@ class _Resplits(NamedTuple):
     n: int
     n_test: int
 
-    resplit = True
+    resplit: bool = True
 
     def draw(self, trials: int, rng: np.random.Generator) -> _Sample:
         size = len(self.ascending)

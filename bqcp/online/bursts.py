@@ -13,13 +13,15 @@ SPANS = 2 ** np.arange(8)[:, None]
 BINS_KEPT = 2 * int(SPANS.max())
 NOISE, SKEW = 1.5, 20.0
 """A design effect that is measured on k stretches is lowered by NOISE / sqrt(k) + SKEW / k."""
-NEGLIGIBLE, OUTCOMES_PER_EXCESS = 1.1, 32
 CLEARLY_BUNCHED = 1.5
 
 
 def block_length(design_effect: Any) -> Any:
-    """How many outcomes a block needs, if `design_effect` of them count as one."""
-    return OUTCOMES_PER_EXCESS * (design_effect - NEGLIGIBLE)
+    """How many outcomes a block needs, if `design_effect` of them count as one.
+
+    The constants come from simulation. Weak dependence can reach far, so the length starts steeply.
+    """
+    return 28 * np.sqrt(np.maximum(design_effect - 1.1, 0))
 
 
 class Blocks(NamedTuple):

@@ -129,8 +129,7 @@ class OnlineConformal(Locked, Stored):
         self._recent.add(first)
         self._first_current_ticket = 0
         self._warned: list[str] = []
-        if burst is None:
-            burst = max(round(block_length(calibration.design_effect(self.alpha))), USUAL_BURST)
+        burst = self._calibrated_burst() if burst is None else burst
         self.monitor = CoverageMonitor(self._law(), window, false_alarm, burst=burst)
 
     @property
@@ -401,6 +400,14 @@ class OnlineConformal(Locked, Stored):
         levels.add_series(1)
         levels.limit_to(self.predictor.scores_)
         return levels
+
+    def _calibrated_burst(self) -> int:
+        """Enough for the calibration rows' design effect, and for one of their units or times."""
+        calibration = self.predictor.calibration
+        needed = round(block_length(calibration.design_effect(self.alpha)))
+        if needed <= USUAL_BURST or calibration.units is None:
+            return USUAL_BURST
+        return int(max(needed, len(calibration) // calibration.units.count))
 
     def _check_schedule(self, size: int) -> None:
         if self._schedule is None:

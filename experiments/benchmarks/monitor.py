@@ -14,7 +14,7 @@ LAW = bqcp.CoverageLaw(271, 30)
 
 
 def plain_loop(hits: list[bool], a: float, b: float) -> float:
-    """The alarm's wealth over the varying part of its boundary, as docs/monitoring.md gives it."""
+    """The alarm's wealth over the varying part of its boundary, for blocks of one outcome."""
     excesses = [math.expm1(0.2 * 2**size) for size in range(5)]
     wealth, usual, unspent, highest = [0.0] * 5, b / (a + b), 1.0, 0.0
     for seen, hit in enumerate(hits, 1):
@@ -29,8 +29,8 @@ def plain_loop(hits: list[bool], a: float, b: float) -> float:
     return highest
 
 
-def watch(batches: Any) -> None:
-    monitor = bqcp.CoverageMonitor(LAW)
+def watch(batches: Any, **settings: Any) -> None:
+    monitor = bqcp.CoverageMonitor(LAW, **settings)
     for hits in batches:
         monitor.update(hits)
     assert not monitor.drifted, "an alarm would have cut the work short"
@@ -44,6 +44,9 @@ def cases(size: Size) -> Iterator[Case]:
     target, share = 10 if size == "usual" else None, len(looped) / rows
     data = f"{rows:,} outcomes"
     yield Case("monitor", data, partial(watch, [hits]), "Python loop", loop, target, share)
+    yield Case(
+        "monitor, burst=1", data, partial(watch, [hits], burst=1), "Python loop", loop, None, share
+    )
     if size == "small":
         yield Case("monitor", f"{data}, one by one", partial(watch, looped), "Python loop", loop)
 
@@ -62,3 +65,10 @@ def cases(size: Size) -> Iterator[Case]:
 
     data = f"{count:,} rows, {batch} at a time"
     yield Case("adapt and recalibrate", data, serve, "predict and judge only", bare)
+
+    def serve_series() -> None:
+        online = bqcp.OnlineConformal(reg)
+        for x, y in zip(f, f + noise, strict=True):
+            online.observe(online.predict(x, series=np.arange(batch)).tickets, y)
+
+    yield Case("a level for each series", data, serve_series, "predict and judge only", bare)

@@ -29,7 +29,7 @@ NAMES = {
     "alarm_burst_1": "burst=1",
     "alarm_stated": "burst stated",
     "binomial_once": "binomial test, once",
-    "binomial_repeated": "repeated",
+    "binomial_repeated": "binomial test, repeated",
 }
 TESTS = [*ALARMS, "binomial_once", "binomial_repeated"]
 FALLS = [(300, 700, 0.75), (300, 700, 0.5), (300, 700, 0.85), (300, 0, 0.75)]
@@ -164,7 +164,7 @@ def draw(tables: Tables) -> Figures:
         quiet.errorbar(rows.n, rows[test], 2 * rows[f"{test}_se"], **style)
     quiet.set(xscale="log", xlabel="calibration rows (dotted: ties)", title="Independent outcomes")
     quiet.set(ylabel="runs with a false alarm", ylim=(-0.03, 1))
-    quiet.legend(ncols=2, loc="upper center")
+    quiet.legend(loc="upper right")
     target(quiet, FALSE_ALARM)
 
     rows = tables["bursts"]
@@ -188,7 +188,7 @@ def draw(tables: Tables) -> Figures:
         axes.set_yticks(places, METHODS)
         axes.set_ylim(len(METHODS) - 0.5, -0.5)
     covered.set(xlabel="coverage, counting infinite intervals", title="Noise that triples")
-    infinite.set(xlabel="share of intervals that are infinite", xlim=(0, 0.75), title="Its price")
+    infinite.set(xlabel="share of all intervals", xlim=(0, 0.75), title="Infinite intervals")
     infinite.legend(loc="lower right")
     target(covered, 0.9, vertical=True)
     bunched.invert_yaxis()

@@ -73,8 +73,8 @@ def draw(tables: Tables) -> Figures:
         for axes in (left, right):
             axes.set_xticks(np.arange(len(rows)), rows.horizon)
             axes.set_xlabel("hours ahead")
-    left.set(ylabel="coverage, and its range\nover the middle 90% of series")
-    right.set(ylabel="share of intervals that are infinite", ylim=(0, 1))
+    left.set(ylabel="coverage (bars: middle\n90% of the series)")
+    right.set(ylabel="infinite intervals", ylim=(0, 1))
     target(left, 0.9)
     legend_below(figure, left)
     return {"summary": figure}

@@ -131,6 +131,21 @@ def test_online_service_issues_the_same_sets_and_recalibrates(name, weighting, r
         np.testing.assert_array_equal(online.recalibrate().predictor.scores_, fresh.largest)
 
 
+@each
+def test_a_service_with_a_level_for_each_series_resumes(name, weighting, rng, tmp_path):
+    case, series = Case(name, weighting, rng), np.arange(6) % 2
+    online = bqcp.OnlineConformal(case.predictor, 0.2)
+    for _ in range(2):
+        X, y, context = case.rows(6)
+        tickets, sets = online.predict(X, context, series=series)
+        online.save(tmp_path / "service.bqcp")
+        results = online.observe(tickets, y)
+    loaded = bqcp.load(tmp_path / "service.bqcp", **case.code)
+    np.testing.assert_array_equal(results, case.predictor.numbered(tickets).evaluate(sets, y))
+    np.testing.assert_array_equal(loaded.observe(tickets, y), results)
+    np.testing.assert_equal(*(one.predict(X, context, series=series) for one in (loaded, online)))
+
+
 @pytest.mark.parametrize("name", PREDICTORS)
 def test_resplits_of_a_predictors_rows_keep_its_promise(name, rng):
     predictor, trials = Case(name, "none", rng, n=300).predictor, 400

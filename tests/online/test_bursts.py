@@ -76,7 +76,7 @@ def test_a_lasting_fall_does_not_pass_for_a_burst(rng):
 
 def test_bursts_are_remembered_after_a_restart_but_a_fall_is_not(rng):
     monitor = CoverageMonitor(LAW).update(np.repeat(rng.random(500) < 0.9, 10)[:-3])
-    assert monitor.restart(LAW).burst > 100
+    assert monitor.restart(LAW).burst > 60
     assert monitor.update(np.zeros(9000, bool)).drifted
     assert monitor.restart(LAW).update(np.ones(900, bool)).burst == 16
 
@@ -105,4 +105,5 @@ def test_a_service_takes_the_length_of_bursts_from_its_calibration(rng):
         online.observe(online.predict(np.zeros(10_000)).tickets, errors[4000:])
         raised += online.monitor.drifted
     assert raised / 60 <= 0.05 + 2 * 0.028  # standard errors
+    assert OnlineConformal(reg).monitor.burst >= 100
     assert OnlineConformal(reg, burst=1).monitor.burst == 1
