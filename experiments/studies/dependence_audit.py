@@ -129,7 +129,10 @@ def _holds(claim: str, cells: pd.DataFrame, arm: str, why_not: str = "") -> Find
         f"{worst[arm, one]:.1%} at {one} (plain {worst['plain', one]:.1%})" for one in CONFIDENCES
     )
     holds = bool((rows.failure <= 1 - rows.confidence + ALLOWANCE).all())
-    evidence = f"The worst of {rows.design.nunique()} are {' and '.join(rates)}"
+    evidence = f"The worst rates are {' and '.join(rates)}"
+    if (infinite := rows.groupby("design").infinite.max() > 0.25).any():
+        evidence += f". In {infinite.sum()} of {len(infinite)} designs, over a quarter of the "
+        evidence += "thresholds at 0.95 are infinite"
     return Finding(claim, holds, evidence, why_not)
 
 
@@ -138,12 +141,20 @@ def judge(tables: Tables) -> list[Finding]:
     usual, within = cells[cells.family != BEYOND], "failures are within 2 points of those allowed"
     independent = cells[cells.family == INDEPENDENT].set_index("arm")
     same, width = independent.unchanged["default"].min(), independent.width["units"].max()
+    by_default = f"With no `units=` and 50 effective rows, {within}"
+    few_large = usual.design.str.startswith("30 units of about")
     return [
         *(
             _holds(f"With `units=`, {within}: {family}", rows, "units")
             for family, rows in usual.groupby("family", sort=False)
         ),
-        _holds(f"With no `units=` and 50 effective rows, {within}", usual, "default"),
+        _holds(f"{by_default}: all designs but the next", usual[~few_large], "default"),
+        _holds(
+            f"{by_default}: 30 very unequal units",
+            usual[few_large],
+            "default",
+            "A few units hold many of the rows. If they are quiet, the order does not show it.",
+        ),
         _holds(
             f"With `Serial()`, {within}: a slow signal under noise",
             cells[cells.family == BEYOND],

@@ -8,7 +8,8 @@ averaged over the kernel's neighbourhood, is below 90%. The sites are scattered 
 
 "Units" is the guarded law with each cluster as a unit. For a fresh field, the sites are spread over
 50 earlier periods, each with its own field, and the period is the unit. Coverage is then taken over
-all new periods, since no threshold can promise what one field will do.
+all new periods, since no threshold can promise what one field will do. The kernel holds only a few
+of the 25 clusters, which are often too few for a finite threshold.
 """
 
 from typing import Any
@@ -117,8 +118,7 @@ def judge(tables: Tables) -> list[Finding]:
             f"With `units=`, failures are at most 12%: {design}",
             (rows.failure <= 0.12).all(),
             f"The worst rate is {rows.failure.max():.1%}. From {rows.infinite.min():.0%} to "
-            f"{rows.infinite.max():.0%} of the thresholds are infinite, as happens where the "
-            "kernel holds only a few units",
+            f"{rows.infinite.max():.0%} of the thresholds are infinite",
         )
         for design, rows in cells[cells.law == "units"].groupby("design", sort=False)
     ]

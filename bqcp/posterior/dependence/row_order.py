@@ -110,7 +110,8 @@ def _unevenness(ranks: Floats, groups: Ints | None) -> float:
     """By what factor chance moves the power more, where ties give the groups unequal variances."""
     if groups is None or not ranks.any():
         return 1.0
-    sizes, squares = np.bincount(groups).astype(np.float64), np.bincount(groups, ranks * ranks)
+    sizes = np.bincount(groups).astype(np.float64)
+    squares = sum_by(groups, len(sizes), ranks * ranks)
     return float(len(ranks) * ratio(squares * squares, sizes).sum() / squares.sum() ** 2)
 
 
