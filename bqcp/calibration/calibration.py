@@ -14,12 +14,13 @@ from bqcp.calibration.parallel import run_tasks
 from bqcp.calibration.question import Columns, Question
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
-from bqcp.posterior.base import BasePosterior, Terms, weight_shortage
+from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.dependence.design import Design, StatedUnits
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.levels import describe_level
 from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.planning import required_calibration_size
+from bqcp.posterior.shortage import weight_shortage
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
 from bqcp.weighting.layout import Layout
 from bqcp.weighting.weights import Batch

@@ -10,7 +10,6 @@ import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, Seed
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
-from bqcp.inputs.labels import listed
 from bqcp.posterior.dependence.batch import USUAL_ALPHA
 from bqcp.posterior.dependence.design import Design
 from bqcp.posterior.dependence.units import Units
@@ -18,21 +17,19 @@ from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.thresholds import ThresholdDistribution
 from bqcp.posterior.distributions.worst_case import WorstCase
-from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction, describe_level
+from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction
 from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.masses.laws import BoundLaw, Weighted
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.masses.unseen import Unseen, WithUnseen
-from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import Quantity
+from bqcp.posterior.shortage import MORE_WEIGHT, dependence_shortage, size_shortage
 
 if TYPE_CHECKING:
     import xarray
 
     from bqcp.reporting.report import Report
-
-MORE_WEIGHT = "Use more calibration points or flatter weights."
 
 
 @dataclass(frozen=True)
@@ -117,31 +114,9 @@ class BasePosterior(ABC):
 
     def shortage(self, rows: Ints, alpha: float, confidence: float | None) -> CalibrationWarning:
         """Say why the thresholds of these entries are infinite."""
-        needed = required_calibration_size(alpha / self.bound, confidence)
-        level, fewest = describe_level(alpha, confidence), self.weighted.sizes[rows].min()
-        if warning := self._dependence_shortage(rows, alpha, confidence):
-            return warning
-        if self.terms.own_law and confidence is not None:
-            return CalibrationWarning(
-                f"The threshold is infinite: no candidate qualifies at {level} under "
-                f"law={self.law!r}.",
-                f"That needs {needed} calibration points, and a concentration of about as much.",
-            )
-        if self.weighted.tails.weighted:
-            where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
-            if self.labels is not None:
-                where = f" for {listed([self.labels[row] for row in rows])}"
-            return weight_shortage(where, alpha, confidence, self.bound, self.terms.remedy)
-        if self.labels is None:
-            return CalibrationWarning(
-                f"The threshold is infinite: {level} needs {needed} calibration points, and "
-                f"there are {fewest}."
-            )
-        names = listed(list(dict.fromkeys(self.labels[row] for row in rows)))
-        return CalibrationWarning(
-            f"The threshold is infinite for {names}: {level} needs {needed} calibration "
-            f"points in each group or class, and the smallest has {fewest}."
-        )
+        masses = self._law.masses(alpha / self.bound)
+        dependence = dependence_shortage(self, masses, rows, alpha, confidence)
+        return dependence or self._shortage(rows, alpha, confidence)
 
     # Distributions
 
@@ -323,28 +298,8 @@ class BasePosterior(ABC):
             warn(self.shortage(np.flatnonzero(short.any(axis=1)), failed.min(), confidence))
         return self.threshold_at(rank)
 
-    def _dependence_shortage(
-        self, rows: Ints, alpha: float, confidence: float | None
-    ) -> CalibrationWarning | None:
-        """The reason, if there would be enough rows were they independent."""
-        if confidence is None or self.units is None:
-            return None
-        needed = required_calibration_size(alpha / self.bound, confidence)
-        masses = self._law.masses(alpha / self.bound)
-        worth, sizes = (masses.tails.total / masses.test_weight)[rows], masses.sizes[rows]
-        weakest, level = worth.argmin(), describe_level(alpha, confidence)
-        if sizes.max() < needed or worth[weakest] >= needed:
-            return None
-        where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
-        if self.labels is not None:
-            where = f" for {listed(list(dict.fromkeys(self.labels[row] for row in rows)))}"
-        return CalibrationWarning(
-            f"The threshold is infinite{where}: {level} needs {needed} independent rows, and "
-            f"{sizes[weakest]:,} rows are worth {int(worth[weakest]):,}, since {self.units}.",
-            f"Use {'more units' if self.units.independent else 'a longer series'}, a larger alpha "
-            "or a lower confidence.",
-            fault=f"has an infinite threshold at {level}",
-        )
+    def _shortage(self, rows: Ints, alpha: float, confidence: float | None) -> CalibrationWarning:
+        return size_shortage(self, rows, alpha, confidence)
 
     def _describe_size(self) -> str:
         return f"batch={self.shape[0]}" if self.shape else f"n={self.n}, n_eff={self.n_eff:.1f}"
@@ -365,16 +320,3 @@ class BasePosterior(ABC):
 
     def _shaped(self, values: Floats | Ints, last: tuple[int, ...] = ()) -> Any:
         return values.reshape(self.shape + last)[()]
-
-
-def weight_shortage(
-    where: str, alpha: float, confidence: float | None, bound: float, remedy: str
-) -> CalibrationWarning:
-    """Say why a weighted threshold is infinite."""
-    needed = required_calibration_size(alpha / bound, confidence)
-    return CalibrationWarning(
-        f"The threshold is infinite{where}: {describe_level(alpha, confidence)} needs calibration "
-        f"weight worth about {needed} times the test point's.",
-        MORE_WEIGHT if confidence is None else remedy,
-        fault=f"has an infinite threshold at {describe_level(alpha, confidence)}",
-    )

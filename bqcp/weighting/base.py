@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, Ints, require_fits, row_blocks
 from bqcp.inputs.errors import CalibrationWarning, InputError
-from bqcp.posterior.base import MORE_WEIGHT
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.masses.weights import as_weights, rescaled
+from bqcp.posterior.shortage import MORE_WEIGHT
 from bqcp.storage.objects import Stored
 from bqcp.weighting.layout import Layout
 from bqcp.weighting.weights import Batch, RowWeights, Weights

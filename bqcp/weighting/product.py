@@ -11,10 +11,10 @@ import numpy as np
 from bqcp.inputs.arrays import Floats, Ints, as_records, require_fits, row_blocks
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
-from bqcp.posterior.base import MORE_WEIGHT
 from bqcp.posterior.masses.tails import RowTails, SharedTails
 from bqcp.posterior.masses.unseen import Unseen
 from bqcp.posterior.masses.weights import rescaled
+from bqcp.posterior.shortage import MORE_WEIGHT
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
 from bqcp.weighting.layout import Layout
 from bqcp.weighting.weights import Batch, Factors, RowWeights, Weights

@@ -76,7 +76,7 @@ class CoverageLaw:
         prob = as_fraction(prob, "prob")
 
         def interval(below: Floats) -> Floats:
-            return np.stack([self.ppf(below), self.ppf(np.minimum(below + prob, 1))])
+            return beta_ppf(self.a, self.b, np.stack([below, np.minimum(below + prob, 1)]))
 
         # Around a peak, the shortest interval has the same density at both ends.
         low, high = np.zeros(np.shape(self.a)), np.full(np.shape(self.a), 1 - prob)

@@ -33,6 +33,7 @@ from bqcp.posterior.risk.rcps import INEQUALITIES
 from bqcp.posterior.risk.sample import LossSample
 from bqcp.posterior.risk.search import RiskSearch, Rule
 from bqcp.posterior.risk.testing import UnorderedSearch
+from bqcp.posterior.shortage import where_short
 
 
 class RiskPosterior(BasePosterior):
@@ -236,16 +237,11 @@ class RiskPosterior(BasePosterior):
         yield from (self.thresholds, self.bound, *map(self.losses, self.landmarks(16)))
         yield from super().arrays()
 
-    def shortage(self, rows: Ints, alpha: float, confidence: float | None) -> CalibrationWarning:
+    def _shortage(self, rows: Ints, alpha: float, confidence: float | None) -> CalibrationWarning:
         needed, row = required_calibration_size(alpha / self.bound, confidence), rows[:1]
         small_groups = self.labels is not None and self.search.sizes[rows].max() < needed
-        if warning := self._dependence_shortage(rows, alpha, confidence):
-            return warning
         if small_groups or (self.terms.own_law and confidence is not None):
-            return super().shortage(rows, alpha, confidence)
-        where = f" in {len(rows):,} of {self.shape[0]:,} rows" if self.shape else ""
-        if self.labels is not None:
-            where = f" for {listed(list(dict.fromkeys(self.labels[one] for one in rows)))}"
+            return super()._shortage(rows, alpha, confidence)
         if not self.weighted.equal or self.terms.unseen is not None:
             remedy = f"{self.terms.remedy} Larger thresholds may also help."
         elif (size := int(self.weighted.tails.total[row[0]])) < needed:
@@ -258,7 +254,7 @@ class RiskPosterior(BasePosterior):
             least = self.search.losses_at_rank(row, finite).sum() / size
             remedy = f"The mean loss at the largest is {least:.3g}: use more calibration points"
             remedy += " or larger thresholds." if least > 0 else "."
-        level = describe_level(alpha, confidence)
+        where, level = where_short(self, rows), describe_level(alpha, confidence)
         return CalibrationWarning(
             f"The threshold is infinite{where}: no candidate qualifies at {level}.", remedy
         )
