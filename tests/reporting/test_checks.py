@@ -79,7 +79,7 @@ def test_a_sorted_table_is_no_trend_and_says_why(rng, f):
     errors = rng.normal(size=1000)
     report = calibrated(f, errors[np.argsort(abs(errors))]).report()
     assert report.verdict == "supported"
-    assert "Not run: the rows are sorted by score" in str(report)
+    assert "Independence, trend: the rows are sorted by score" in str(report)
 
 
 def test_dependence_is_a_doubt_until_it_is_declared(rng, f):

@@ -11,7 +11,7 @@ from bqcp.reporting.numbers import Scale
 Verdict = Literal["supported", "doubtful", "contradicted"]
 
 HELD_OUT = "held-out results"
-NO_PREDICTIONS = "it needs a predicted number or class for each calibration row"
+NO_PREDICTIONS = "the calibration rows have no single predicted number or class"
 FALSE_DOUBTS = {
     "trend": 0.004,
     "duplicates": 0.002,

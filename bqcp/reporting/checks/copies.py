@@ -57,7 +57,7 @@ def shared_rows(calibration: Sample, test: Sample | None, reused: bool) -> Check
     """Of the rows that occur twice in all, are too many once in each table?"""
     name, remedy = "shared rows", "test on rows that played no part in calibration"
     if test is None or test.scores is None:
-        return Check.not_run(name, "it needs test rows with outcomes")
+        return Check.not_run(name, "there are no test rows with outcomes")
     if reused:
         problem = "The test rows are the calibration rows, so their results prove nothing"
         return Check.failed(name, problem, remedy)

@@ -53,9 +53,9 @@ def of_parts(
 
     sliced = _with_features(samples) or _with_features({"calibration": known})
     if not sliced:
-        return [*checks, Check.not_run("slices", "it needs features of rows with outcomes")], found
+        return [*checks, Check.not_run("slices", "no rows have both features and outcomes")], found
     if sum(map(len, sliced.values())) < slices.FEWEST_ROWS:
-        return [*checks, Check.not_run("slices", f"it needs {slices.FEWEST_ROWS} rows")], found
+        return [*checks, Check.not_run("slices", "there are too few rows")], found
     weakest = slices.weakest_slices(list(sliced.values()), _named(sliced), promise)
     if weakest is None:
         return [*checks, Check.not_run("slices", "no feature varies")], found

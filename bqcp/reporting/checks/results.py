@@ -10,7 +10,7 @@ MOST_NAMES = 8
 
 def held_out_results(held_out: HeldOut | None, quantity: str, scale: Scale) -> Check:
     if held_out is None:
-        return Check.not_run(HELD_OUT, "it needs test rows with outcomes")
+        return Check.not_run(HELD_OUT, "there are no test rows with outcomes")
     if held_out.reused:
         return Check.not_run(HELD_OUT, "the test rows are the calibration rows")
     remedy = "calibrate on rows like them, which the model has not seen"

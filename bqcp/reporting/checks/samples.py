@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from bqcp.calibration.calibration import Calibration
 from bqcp.calibration.kept import KeptRows, rows_to_keep, sample_of
 from bqcp.calibration.question import Question
-from bqcp.evaluation.shares import design_effects
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.columns import take_rows
 from bqcp.inputs.errors import collected_warnings
@@ -107,10 +106,7 @@ def rows_of_test(
     """Unless their `units` are given, test rows are at least as dependent as calibration rows."""
     if units is not None:
         return Rows(np.ones(total), as_units(units, np.zeros(total) if losses is None else losses))
-    found = None
-    if losses is not None and not sorted_by(kept):
-        bunched = design_effects(losses == 0, np.zeros(total, np.intp), None)[0] > 1
-        found = as_units(None, losses) if bunched else None
+    found = None if losses is None or sorted_by(kept) else as_units(None, losses)
     return Rows(np.ones(total), found, calibration_effect)
 
 

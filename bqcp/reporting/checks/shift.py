@@ -38,7 +38,7 @@ class Gap(NamedTuple):
 def scores_shift(calibration: Sample, test: Sample | None, entries: Entries) -> Check:
     name = "test scores"
     if test is None or test.scores is None:
-        return Check.not_run(name, "it needs test rows with outcomes")
+        return Check.not_run(name, "there are no test rows with outcomes")
     if why := _obstacle(calibration, test, entries):
         return Check.not_run(name, why)
     tables = [pd.DataFrame({"a score": one.scores}) for one in (calibration, test)]
@@ -55,7 +55,7 @@ def scores_shift(calibration: Sample, test: Sample | None, entries: Entries) -> 
 def inputs_shift(calibration: Sample, test: Sample | None, entries: Entries) -> Check:
     name = "test inputs"
     if test is None:
-        return Check.not_run(name, "it needs test rows")
+        return Check.not_run(name, "there are no test rows")
     if entries == "class":
         return Check.not_run(name, "the classes' shares may change, and the inputs with them")
     if why := _obstacle(calibration, test, entries):

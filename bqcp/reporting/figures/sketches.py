@@ -53,6 +53,7 @@ def _of_predictions(found: Findings) -> Iterator[_Sketch]:
         caption += " The band joins typical intervals." * (dots.band is not None)
         yield _Sketch("The intervals", caption, partial(draw_outcomes, dots=dots))
     if (stacks := found.sets) is not None:
+        rows = "calibration" if found.held_out is None else "test"
         caption = f"The {rows} rows by {stacks.measure}, under the posterior-mean rule."
         draw = partial(draw_stacks, stacks=stacks, missed=_missed(found))
         yield _Sketch("The sets", caption, draw)

@@ -1,9 +1,10 @@
 """What the statement rests on, and which of that was checked."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
-from bqcp.reporting.checks.check import Check
+from bqcp.reporting.checks.check import Check, failures
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.numbers import amount, share
 from bqcp.reporting.sections.blocks import Section, Table
@@ -16,17 +17,18 @@ UNSEEN = (
 
 
 def checks_table(checks: Sequence[Check]) -> Table:
-    rows = [
-        [
-            check.name.capitalize(),
-            "FAILED: see the verdict."
-            if check.result == "failed"
-            else f"{check.result.capitalize()}: {check.detail}.",
-        ]
-        for check in checks
+    """Those that failed, those that passed, and the rest by what they lacked."""
+    failed, lacking = [check.name for check in failures(checks)], defaultdict(list)
+    rows = [["FAILED", f"{', '.join(failed).capitalize()}: see the verdict."]] * bool(failed)
+    for check in checks:
+        if check.result == "passed":
+            rows.append([check.name.capitalize(), f"Passed: {check.detail}."])
+        elif check.result == "not run":
+            lacking[check.detail].append(check.name)
+    rows += [
+        ["Not run", f"{', '.join(names).capitalize()}: {why}."] for why, names in lacking.items()
     ]
-    failed = [at for at, check in enumerate(checks) if check.result == "failed"]
-    return Table([], rows, True, failed)
+    return Table([], rows, True, [0] * bool(failed))
 
 
 def assumptions_section(found: Findings) -> Section:

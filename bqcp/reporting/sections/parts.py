@@ -1,5 +1,7 @@
 """The section on classes, sizes of prediction and slices."""
 
+from dataclasses import replace
+
 from bqcp.inputs.text import label
 from bqcp.reporting.checks.parts import Part, Parts
 from bqcp.reporting.findings.summary import Findings
@@ -10,7 +12,8 @@ HEADERS = {"classes": "Class", "sizes of prediction": "Prediction", "slices": "W
 
 
 def parts_section(found: Findings, most_rows: int) -> Section | None:
-    if not (tables := [parts for parts in found.parts if parts.entries]):
+    tables = [_worth_showing(found, parts) for parts in found.parts]
+    if not (tables := [parts for parts in tables if parts.entries]):
         return None
     blocks: list[Block] = [
         "The statement is about an average, and some rows may fare much worse. These figures are "
@@ -28,11 +31,18 @@ def parts_section(found: Findings, most_rows: int) -> Section | None:
             blocks.append(
                 f"These are the weakest {len(shown)} of {counted(len(parts.entries), 'class')}."
             )
-        blocks.append(_table(found, parts, shown))
+        blocks.append(_table(found, parts, shown, parts is tables[0]))
     return Section("parts", f"{found.quantity.capitalize()} in parts of the data", blocks)
 
 
-def _table(found: Findings, parts: Parts, shown: list[Part]) -> Table:
+def _worth_showing(found: Findings, parts: Parts) -> Parts:
+    """Without the slices that met the target once they were measured."""
+    loss = found.promise.quantity.of_loss
+    short = [one for one in parts.entries if loss(one.value) > found.levels.alpha]
+    return replace(parts, entries=short) if parts.way == "slices" else parts
+
+
+def _table(found: Findings, parts: Parts, shown: list[Part], is_first: bool) -> Table:
     scale = found.promise.scale
     interval = f"{level(found.levels.confidence)} interval"
     rows = [
@@ -44,7 +54,7 @@ def _table(found: Findings, parts: Parts, shown: list[Part]) -> Table:
         ]
         for one in shown
     ]
-    key = "The upright line is the target." * (parts is found.parts[0])
+    key = "The upright line is the target." * (is_first)
     return Table(
         [HEADERS[parts.way], "Rows", found.quantity.capitalize(), interval],
         rows,

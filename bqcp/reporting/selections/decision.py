@@ -64,7 +64,7 @@ def of_decision(
         entries, kind = _entries(decision, alpha, confidence)
         selected = None if X is None else decision.select(X, alpha, confidence, context)
 
-    outcomes, held_out = {}, Check.not_run(HELD_OUT, "it needs test rows with outcomes")
+    outcomes, held_out = {}, Check.not_run(HELD_OUT, "there are no test rows with outcomes")
     if len(entries) == 1:
         outcomes["calibration"] = _outcome(rate, seen.values >= entries[0].threshold, seen)
     if selected is not None:

@@ -52,7 +52,7 @@ def of_outliers(
         p_values = None if X is None else outliers.p_values(X, confidence, context)
 
     flags, sketches = None, list[shared.Sketch]()
-    held_out = Check.not_run(HELD_OUT, "it needs test rows with outcomes")
+    held_out = Check.not_run(HELD_OUT, "there are no test rows with outcomes")
     if p_values is not None:
         flagged = p_values <= (cutoff := largest_discovery(p_values, fdr))
         flags = Flags(len(flagged), int(flagged.sum()), cutoff)
