@@ -54,7 +54,10 @@ class Results:
         return self.folder / ".".join([self.name, *([] if part == "summary" else [part]), suffix])
 
     def exist(self) -> bool:
-        return self.path("summary", "json").is_file()
+        """Whether the record and all its tables are there."""
+        return self.path("summary", "json").is_file() and all(
+            self.path(part, "csv").is_file() for part in self.record().tables
+        )
 
     def record(self) -> Record:
         return Record(**json.loads(self.path("summary", "json").read_text()))

@@ -57,6 +57,8 @@ def test_outdated_tables_cost_only_their_own_verdict(command, tmp_path):
     page = (tmp_path / "README.md").read_text()
     assert "not judged" in page
     assert "follows the Beta law" in page
+    (tmp_path / "rlcp.csv").unlink()
+    assert command("quadrature", "--redraw", "--out", tmp_path).exit_code == 0
 
 
 def test_the_installed_command_is_the_same(command, tmp_path):
