@@ -19,8 +19,6 @@ RUNS = 12
 """A series is cut into this many runs of consecutive steps."""
 FEWEST_CALIBRATING, ENOUGH_CALIBRATING = 60, 200
 """Learning leaves at least the fewest. It takes half of the rows, or two thirds if enough stay."""
-FEWEST_UNUSUAL = 30
-"""With fewer rows outside the most common value, a test of their order gives false alarms."""
 
 
 def blocks_of(units: Any, X: Any, points: Floats, y: Floats) -> Ints:
@@ -54,9 +52,7 @@ def neighbours_are_alike(X: Any, y: Floats, are_classes: bool) -> bool:
 
     Residuals cannot tell: a model that has seen a row's twins leaves nothing of what they share.
     """
-    counts = np.unique(y, return_counts=True)[1]
-    by_class = are_classes and is_grouped(y.__getitem__, len(y))
-    if by_class or len(y) - counts.max() < FEWEST_UNUSUAL:
+    if are_classes and is_grouped(y.__getitem__, len(y)):
         return False
     has_lone_x = getattr(X, "shape", ())[1:] == (1,) and not hasattr(X, "tocsr")
     if has_lone_x and (x := as_array(X)).dtype.kind == "f" and is_sorted(x[:, 0]):
