@@ -5,7 +5,9 @@ outputs alone at alpha / d. On the river data (Džeroski et al. 2000, from Mulan
 predicts 14 weakly related abundances from 16 measurements, with 400 rows to train, 400 to calibrate
 and 260 to test. On M4's 414 hourly series (Makridakis et al.), the last day repeated forecasts the
 next 48 hours, from 10 origins in each series, in units of the series' earlier daily changes. Half
-of the series calibrate, and the others test. The width ratio is of the mean width over outputs.
+of the series calibrate, and the others test. The width ratio is of the mean width over outputs. On
+the river data, whole ranks make Bonferroni's box stricter than it need be. The power in the box's
+scale was chosen on these two tasks.
 """
 
 import numpy as np

@@ -3,7 +3,8 @@
 The tasks, splits and models are those of `geo-tasks`, with six splits of each. The model is already
 fitted, so "adaptive" learns on part of the calibration rows and calibrates on the others. It sees
 what the model sees, so with the linear model only the kernel has the coordinates. "Score ratio" is
-the geometric mean of the interval score over split conformal's.
+the geometric mean of the interval score over split conformal's. Five of the tasks had a part in
+choosing the score's settings; see `small-data`.
 """
 
 import numpy as np

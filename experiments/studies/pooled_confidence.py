@@ -71,7 +71,7 @@ def draw(tables: Tables) -> Figures:
             axes.errorbar(sizes, rows.failures, 2 * rows.failures_se, fmt="o-", label=model)
         target(axes, 0.1)
         axes.set(title=f'"{score}"', xscale="log", xlabel="rows")
-    row[0].set(ylabel="share that cover under 90%")
+    row[0].set(ylabel="share under 90%")
     legend_below(figure, row[0])
     return {"summary": figure}
 

@@ -3,10 +3,11 @@
 Each real task gives 350 random rows to fit and calibrate, and up to 1,000 others to test, at alpha
 0.1. The models are least squares and gradient boosting at scikit-learn's defaults. CV+ has five
 folds and the absolute residual, as MAPIE's default does, and a test checks that the two agree.
-"Score ratio" is the geometric mean of the interval score over that of CV+. The settings of the
-"adaptive" score were chosen on six tasks, and eight were left untouched, five of them other columns
-of the same health survey. On even noise, with eight normal features and a linear truth, the ratio
-is to the same predictor under "absolute". The data are those of `geo-tasks` and `airfoil`.
+"Score ratio" is the geometric mean of the interval score over that of CV+. With the linear model,
+most of the gain comes from moving the interval's centre. The settings of the "adaptive" score were
+chosen on six tasks, and eight were left untouched, six of them other columns of the same health
+survey. On even noise, with eight normal features and a linear truth, the ratio is to the same
+predictor under "absolute". The data are those of `geo-tasks` and `airfoil`.
 """
 
 import numpy as np
