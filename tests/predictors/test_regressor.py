@@ -66,7 +66,7 @@ def test_misuse_is_named():
         ConformalRegressor().predict_interval([1])
     with pytest.raises(ValueError, match="no weighting"):
         ConformalRegressor().calibrate(F, Y, context=Y)
-    with pytest.raises(ValueError, match=r"ByClass\(\) is for a classifier"):
+    with pytest.raises(ValueError, match=r"ByClass.* is for a classifier"):
         ConformalRegressor(weighting=bqcp.ByClass()).calibrate(F, Y)
     with pytest.raises(ValueError, match=r"Pass an instance: Groups\(\)"):
         ConformalRegressor(weighting=bqcp.Groups).calibrate(F, Y, Y)
