@@ -71,9 +71,9 @@ class AverageLaw:
         def draws(some: Mixture, entries: Floats) -> Floats:
             return np.stack([some.draw(row, count, generator) for row in range(len(entries))], 1)
 
-        return np.moveaxis(self._elementwise(draws, np.zeros(self.shape), (count,)), 0, -1).reshape(
-            shape
-        )[()]
+        # An argument for each entry keeps those that share a mixture from sharing their draws.
+        drawn = self._elementwise(draws, np.zeros(self.shape), (count,))
+        return np.moveaxis(drawn, 0, -1).reshape(shape)[()]
 
     def hdi(self, prob: float = 0.95) -> Floats:
         """The shortest interval that holds `prob`, with (lower, upper) as the last axis.

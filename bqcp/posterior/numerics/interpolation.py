@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 
 from bqcp.inputs.arrays import Floats, row_blocks
 
-NODES = (4, 7, 15)
+FIRST_NODES, MOST_NODES = 5, 17
 TOLERANCE = 1e-9
 
 
@@ -20,8 +20,9 @@ def interpolated(function: Callable[[Floats], Floats], points: Floats) -> Floats
     directly.
     """
     low, span = points.min(axis=1, keepdims=True), np.ptp(points, axis=1, keepdims=True)
-    for count in NODES:
-        axes = [chebyshev.chebpts1(count if wide else 1) for wide in span[:, 0] > 0]
+    counts = np.where(span[:, 0] > 0, FIRST_NODES, 1)
+    while counts.max() <= MOST_NODES:
+        axes = list(map(chebyshev.chebpts1, counts))
         nodes = np.array(list(product(*axes))).T
         if points.shape[1] <= 2 * nodes.shape[1]:
             return function(points)
@@ -32,8 +33,10 @@ def interpolated(function: Callable[[Floats], Floats], points: Floats) -> Floats
             break
         first, second = (np.linalg.inv(chebyshev.chebvander(one, len(one) - 1)) for one in axes)
         terms = first @ values.reshape(-1, len(first), len(second)) @ second.T
-        highest = np.indices(terms.shape[1:]).max(axis=0) == count - 1
-        if (TOLERANCE * np.abs(values).min(axis=1) >= np.abs(terms[:, highest]).T).all():
+        matter = np.abs(terms) > TOLERANCE * np.abs(values).min(axis=1)[:, None, None]
+        coarse = np.array([matter[:, -1].any(), matter[:, :, -1].any()]) & (counts > 1)
+        counts = np.where(coarse, counts + 4, counts)
+        if not coarse.any():
             return _evaluated(terms, 2 * (points - low) / np.where(span > 0, span, 1) - 1)
 
     result, widest = np.empty((len(values), points.shape[1])), span.argmax()
