@@ -104,7 +104,7 @@ class OnlineConformal(Locked, Stored):
         false_alarm: float = 0.01,
         burst: int | None = None,
     ) -> None:
-        if not hasattr(predictor, "require_calibrated"):
+        if not hasattr(predictor, "predict_set"):
             raise InputError(
                 f"predictor must be a calibrated predictor, not a {type(predictor).__name__}.",
                 field="predictor",

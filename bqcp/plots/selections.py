@@ -64,7 +64,9 @@ def decision_curve(
     if np.isfinite(chosen[0]):
         ax.axvline(chosen[0], label=f"chosen: {chosen[0]:.3g}", **style.CONFIDENCE_RULE)
     else:
-        ax.plot([], [], linestyle="none", label="no threshold qualifies")
+        ax.plot(
+            [], [], linestyle="none", label=f"{'nothing' if chosen[0] > 0 else 'all'} is selected"
+        )
     ax.set_ylim(-0.02, 1.02)
     style.in_percent(ax.yaxis)
     style.legend(ax)

@@ -13,7 +13,6 @@ from typing import Any, Self
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, row_blocks
-from bqcp.inputs.hashing import data_seed
 from bqcp.posterior.dependence.design_effect import effect_of
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.levels import is_confident
@@ -34,11 +33,6 @@ class Ranking:
     @classmethod
     def of(cls, values: Floats, wrong: Bools, units: Units | None) -> Self:
         order = np.argsort(-values)
-        if (np.diff(values[order]) == 0).any():
-            # Ties are shuffled, by a seed that the order of the table does not change.
-            rng = np.random.default_rng(data_seed(int(wrong.sum()), values))
-            shuffled = rng.permutation(np.lexsort((wrong, values)))
-            order = shuffled[np.argsort(-values[shuffled], kind="stable")]
         return cls(values[order], wrong[order], units and units.take(order))
 
     def __len__(self) -> int:
@@ -48,6 +42,17 @@ class Ranking:
     def errors(self) -> Ints:
         """Among the first 0 to n rows."""
         return np.concatenate([[0], np.cumsum(self.wrong)])
+
+    @cached_property
+    def ends(self) -> Ints:
+        """The numbers of rows that a threshold can select, from 0 to n: no part of a tie."""
+        inner = np.flatnonzero(self.values[1:] != self.values[:-1]) + 1
+        return np.concatenate([[0], inner, [len(self)]])
+
+    @property
+    def thresholds(self) -> Floats:
+        """Rising: the lowest threshold that selects no more than n, n - 1, ..., 1 rows."""
+        return np.append(-np.inf, np.nextafter(self.values[:0:-1], np.inf))[: len(self)]
 
     def selected_at(self, threshold: Any) -> Ints:
         """How many rows have a value of at least `threshold`."""
@@ -63,42 +68,47 @@ class Ranking:
 
     def most_selected(self, alpha: float, confidence: float) -> int:
         """The most rows that a threshold which passes selects; 0 if none passes."""
-        starts, shares = run_starts(len(self), alpha, 1 - confidence)
-        most, allowance, began = 0, 0.0, 0
-        for (start, stop), share in zip(pairwise([*starts, len(self)]), shares, strict=True):
-            began = began if allowance else start
+        rows, parts = run_starts(len(self), alpha, 1 - confidence)
+        # A start within a tie moves to its top. Places count among the `ends`.
+        starts, alike = np.unique(
+            np.searchsorted(self.ends, rows, "right") - 1, return_inverse=True
+        )
+        stretches = pairwise([*starts.tolist(), len(self.ends) - 1])
+        most, allowance = 0, 0.0
+        for (start, stop), share in zip(stretches, np.bincount(alike, parts), strict=True):
             allowance += share
-            failed = self._first_failure(start, stop, alpha, 1 - allowance)
+            failed = self._first_failure(max(start, 1), stop, alpha, 1 - allowance)
+            most = failed - 1 if failed > start else most
             allowance *= failed > stop
-            # A threshold selects all of a tie or none of it.
-            whole = failed - 1
-            if whole < len(self):
-                whole = int(self.selected_at(np.nextafter(self.values[whole], np.inf)))
-            # The row that sets the threshold is no random sample, so a run needs one more.
-            most = whole if whole > began else most
-        return most
+        return int(self.ends[most])
 
     def best(self) -> int:
         """The number of rows that makes the best case, by their share less two standard errors."""
-        rows = np.append(np.flatnonzero(np.diff(self.values)) + 1, len(self))
+        rows = self.ends[1:]
         share = (self.errors[rows] + 2) / (rows + 4)
         return int(rows[np.argmin(share + 2 * np.sqrt(share * (1 - share) / rows))])
 
     def _first_failure(self, start: int, stop: int, alpha: float, confidence: float) -> int:
-        """Among `start` to `stop` rows, or one more. Only a wrong row weakens the case."""
-        tested = np.append(start, np.flatnonzero(self.wrong[start:stop]) + start + 1)
+        """Among the ends `start` to `stop`, or one more. Only a wrong row weakens the case."""
+        ends = self.ends[start : stop + 1]
+        tested = np.flatnonzero(np.diff(self.errors[ends], prepend=-1))
         for block in row_blocks(len(tested), cells=512):
-            right, wrong = self.shapes(tested[block])
+            right, wrong = self.shapes(ends[tested[block]])
             if not (passed := is_confident(beta_cdf(wrong, right, alpha), confidence)).all():
-                return int(tested[block][passed.argmin()])
+                return start + int(tested[block][passed.argmin()])
         return stop + 1
 
     @cached_property
     def _effects(self) -> tuple[Ints, Floats]:
         """At sizes that double. Each takes the larger of its own estimate and the next."""
         assert self.units is not None
-        first = max(min(int(np.searchsorted(self.errors, FEWEST_ERRORS)), len(self)), 1)
+        first = int(
+            self.ends[
+                min(np.searchsorted(self.errors[self.ends], FEWEST_ERRORS), len(self.ends) - 1)
+            ]
+        )
         sizes = np.minimum(first << np.arange((len(self) // first).bit_length() + 1), len(self))
+        sizes = np.unique(self.ends[np.searchsorted(self.ends, sizes)])
         outcomes, units = self.wrong.astype(np.float64), self.units
         effects = [effect_of(units.take(np.arange(size)), outcomes[:size]) for size in sizes]
         return sizes, np.maximum(effects, np.append(effects[1:], 1))
@@ -116,7 +126,7 @@ def run_starts(size: int, alpha: float, failure: float) -> tuple[list[int], list
         weights = 1 / np.arange(2, runs + 2)
         weights *= failure / weights.sum()
         first = int(np.ceil(np.log(weights[0]) / np.log1p(-alpha) - 1e-9))
-        if first << (runs - 1) >= size:
+        if first << (runs - 1) > size:
             break
         starts, shares = [first << run for run in range(runs)], weights.tolist()
     return starts, shares

@@ -26,7 +26,7 @@ from bqcp.posterior.ranking import Ranking
 class SelectivePosterior(BasePosterior):
     """A threshold selects the rows whose value reaches it, and +inf selects none.
 
-    Entry i of the batch rests on ``rankings[entries[i]]``, whose values are its `candidates`.
+    Entry i of the batch rests on ``rankings[entries[i]]``, whose thresholds are its `candidates`.
     """
 
     quantity = COVERAGE
@@ -50,7 +50,7 @@ class SelectivePosterior(BasePosterior):
     @classmethod
     def of(cls, rankings: Sequence[Ranking], terms: Terms, single: bool = False) -> Self:
         sizes = np.array([len(one) for one in rankings])
-        rising = np.concatenate([one.values[::-1] for one in rankings])
+        rising = np.concatenate([one.thresholds for one in rankings])
         candidates = SortedScores(rising, np.cumsum(sizes) - sizes, sizes)
         return cls(rankings, candidates, np.arange(len(sizes)), terms, single)
 
@@ -83,7 +83,7 @@ class SelectivePosterior(BasePosterior):
             names = list(dict.fromkeys(self.labels[row] for row in rows))
             where, there = f" for {listed(names)}", f" in {names[0]!r}" * (len(names) > 1)
         problem = f"Nothing is selected{where}: no threshold qualifies at {level}."
-        if len(ranking) < (needed := required_calibration_size(alpha, confidence) + 1):
+        if len(ranking) < (needed := required_calibration_size(alpha, confidence)):
             problem += (
                 f" That needs {needed} calibration rows, and there are {len(ranking)}{there}."
             )

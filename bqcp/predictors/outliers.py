@@ -132,7 +132,9 @@ class ConformalOutliers(Calibrated):
             return as_outliers(y)
         if y is None:
             raise InputError("cut needs the outcomes.", "Pass y to calibrate.", field="y")
-        return as_vector(y, "y") > as_floats(self.cut, "cut").item()
+        if (cut := as_floats(self.cut, "cut")).ndim:
+            raise InputError(f"cut must be one number, not {self.cut!r}.", field="cut")
+        return as_vector(y, "y") > cut
 
     def report(
         self,

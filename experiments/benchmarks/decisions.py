@@ -23,6 +23,7 @@ DESIGNS = [
     (300, 0.5, 2.0, 0.9, 15),
     (2000, 0.3, 2.0, 0.9, 15),
     (2000, 0.3, 2.0, 0.9, 1),
+    (2000, 0.3, 2.0, 0.75, 0),
     (2000, 0.5, 1.0, 0.8, 15),
     (2000, 0.5, 3.5, 0.95, 15),
     (5000, 0.03, 3.0, 0.8, 15),
@@ -99,7 +100,11 @@ def main() -> None:
     for design in DESIGNS:
         (rows, share, distance, level, decimals), found = design, 100 * recalls(*design)
         leads = found[:, 0] - found[:, 1:].T
-        cells = [f"{rows:,}" + ", tied" * (decimals == 1), f"{share:.0%}", f"{distance:g}"]
+        cells = [
+            f"{rows:,}" + f", {10**decimals + 1} values" * (decimals < 2),
+            f"{share:.0%}",
+            f"{distance:g}",
+        ]
         cells += [f"{level:.0%}", f"{found[:, 0].mean():.1f}%"]
         cells += [f"{lead.mean():+.1f} ± {stats.sem(lead):.1f}" for lead in leads]
         click.echo(f"| {' | '.join(cells)} |")

@@ -1,25 +1,29 @@
 """The search down a ranking, against a plain loop, exact sums and repeated calibration."""
 
-from itertools import product
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import factorial
 
 from bqcp.posterior.ranking import Ranking, run_starts
 
 
 def row_by_row(ranking, alpha, confidence):
-    """Every number of rows is tested in turn, by the binomial tail."""
-    size, allowance, most = len(ranking), 0.0, 0
-    shares = dict(zip(*run_starts(size, alpha, 1 - confidence), strict=True))
-    p_values = stats.binom.cdf(np.cumsum(ranking.wrong), np.arange(1, size + 1), alpha)
-    for rows, p_value in enumerate(p_values, 1):
-        whole = rows == size or ranking.values[rows] < ranking.values[rows - 1]
-        most = rows if p_value <= allowance and whole else most
-        allowance = allowance * (p_value <= allowance) + shares.get(rows, 0)
+    """Every threshold is tested in turn, by the binomial tail."""
+    values, allowance, most = ranking.values, 0.0, 0
+    ends = [0, *(np.sum(values >= one) for one in np.unique(values)[::-1])]
+    shares = dict.fromkeys(ends, 0.0)
+    for start, share in zip(*run_starts(len(values), alpha, 1 - confidence), strict=True):
+        shares[max(end for end in ends if end <= start)] += share
+    p_values = stats.binom.cdf(np.append(0, np.cumsum(ranking.wrong))[ends], ends, alpha)
+    for rows, p_value in zip(ends, [0, *p_values[1:]], strict=True):
+        most = rows if p_value <= allowance else most
+        allowance = allowance * (p_value <= allowance) + shares[rows]
+        most = rows if p_value <= allowance else most
         allowance *= p_value <= allowance
     return most
 
@@ -38,10 +42,10 @@ def test_the_runs_share_the_failure_and_the_first_can_pass(size, alpha, failure)
     starts, shares = run_starts(size, alpha, failure)
     if starts:
         assert sum(shares) == pytest.approx(failure)
-        assert starts[-1] < size
+        assert starts[-1] <= size
         assert (1 - alpha) ** starts[0] <= shares[0] * (1 + 1e-6)
     else:
-        assert (1 - alpha) ** (size - 1) > failure * (1 - 1e-6)
+        assert (1 - alpha) ** size > failure * (1 - 1e-6)
 
 
 @pytest.mark.parametrize(("alpha", "confidence"), [(0.5, 0.75), (0.4, 0.6)])
@@ -53,8 +57,30 @@ def test_where_every_threshold_just_fails_the_exact_chance_of_passing_is_small(a
     assert (1 - confidence) / 5 < chance <= 1 - confidence
 
 
-def test_ties_do_not_depend_on_the_order_of_the_table(rng):
-    values, wrong = rng.integers(5, size=500).astype(float), rng.random(500) < 0.07
-    orders = [np.argsort(wrong), np.argsort(~wrong), rng.permutation(500)]
-    first, *others = (Ranking.of(values[one], wrong[one], None).wrong for one in orders)
-    assert all(np.array_equal(first, other) for other in others)
+def test_on_three_tied_values_the_exact_chance_of_a_miss_is_small(rng):
+    """Every table of 10 rows, under populations whose precision falls and rises near the target."""
+    alpha, confidence = 0.5, 0.75
+    tables = np.array(
+        [np.bincount(x, minlength=6) for x in combinations_with_replacement(range(6), 10)]
+    )
+    values, wrong, blocks = -(np.arange(6) // 2.0), np.arange(6) % 2 == 1, []
+    for counts in tables:
+        ranking = Ranking(values.repeat(counts), wrong.repeat(counts), None)
+        rows = ranking.most_selected(alpha, confidence)
+        blocks.append(np.sum(values[::2] >= ranking.thresholds[10 - rows]) if rows else 0)
+    masses = rng.dirichlet([0.7] * 3, 3000)
+    rates = alpha + rng.choice([1e-6, 1e-6, -0.1, 0.1, 0.3, 0.5], masses.shape)
+    own = np.diff(rates * masses.cumsum(axis=1), prepend=0) / masses
+    real = ((own > 0) & (own < 1)).all(axis=1)
+    cells = (masses[..., None] * np.stack([1 - own, own], axis=2))[real].reshape(-1, 6)
+    chances = np.exp(
+        np.log(cells) @ tables.T + np.log(factorial(10) / factorial(tables).prod(axis=1))
+    )
+    missed = np.insert(rates[real] > alpha, 0, False, axis=1)[:, blocks]
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert 0.1 < (chances * missed).sum(axis=1).max() <= 1 - confidence
+
+
+def test_a_large_tie_at_the_top_is_tested_whole():
+    values, wrong = np.repeat([1.0, 0.0], [100, 2900]), np.arange(3000) >= 96
+    assert Ranking.of(values, wrong, None).most_selected(0.1, 0.95) == 100

@@ -99,7 +99,7 @@ def test_every_form_of_the_probabilities_gives_one_threshold(rng):
         assert decision.threshold() == expected
         assert set(decision.predict(X)[p >= expected]) == {np.asarray(labels)[y][0]}
     scores = ConformalDecision(logits=True).calibrate(1000 * p, y)
-    assert scores.threshold() == 1000 * expected
+    assert scores.threshold() == pytest.approx(1000 * expected, rel=1e-15)
 
 
 @pytest.mark.parametrize(("model", "logits"), [(LogisticRegression(), False), (LinearSVC(), True)])
@@ -114,7 +114,7 @@ def test_a_model_whose_first_class_is_positive(model, logits, rng):
 @pytest.mark.parametrize(
     ("control", "n", "alpha", "reason", "selected"),
     [
-        ("precision", 29, 0.1, "needs 30 calibration rows, and there are 29", False),
+        ("precision", 28, 0.1, "needs 29 calibration rows, and there are 28", False),
         ("precision", 2000, 0.005, r"At best, \d+ of the first \d+", False),
         ("false_positive_rate", 30, 0.1, "Nothing is selected.*not of class True", False),
         ("recall", 30, 0.1, "Everything is selected.*are of class True", True),
@@ -131,8 +131,10 @@ def test_without_a_threshold_it_says_why(control, n, alpha, reason, selected, rn
     assert "<img" in report.to_html()
 
 
-def test_thirty_right_rows_are_enough():
-    assert ConformalDecision().calibrate(np.linspace(0.5, 1, 30), [1] * 30).threshold() == 0.5
+def test_29_right_rows_are_enough_to_select_every_row():
+    decision = ConformalDecision().calibrate(np.linspace(0.5, 1, 29), [1] * 29)
+    assert decision.threshold() == -np.inf
+    assert decision.report().statement.startswith("Select every row")
 
 
 @pytest.mark.parametrize("control", CONTROLS)
@@ -218,7 +220,7 @@ def test_the_report_checks_test_rows(control, rng):
     )
     assert decision.report(X, rng.permutation(truth)).verdict == "contradicted"
     assert "are the calibration rows" in " ".join(str(decision.report(p, y)).split())
-    copied = float(record["statement"].split("at least ")[1].split(":")[0])
+    copied = float(record["statement"].split(":")[0].split()[-1])
     assert (copied <= decision.threshold()) == (control == "recall")  # rounded to the safe side
 
 

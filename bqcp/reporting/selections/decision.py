@@ -164,8 +164,10 @@ def _headline(
         action = f"Answer where the likeliest class's {value}"
     else:
         action = f'Select the rows whose {value} of "{label(decision.positive_class)}"'
+    if len(entries) == 1 and found[0].threshold == -np.inf:
+        return f"{'Answer' if rate.answers else 'Select'} every row: then {promise}."
     if len(entries) == 1:
-        return f"{action} is at least {_threshold(rate, found[0].threshold)}: then {promise}."
+        return f"{action} is {_threshold(rate, found[0].threshold)}: then {promise}."
     if decision.calibration.weighting.entries != "group":
         over = decision.calibration.weighting.averages_over
         return f"{action} reaches its own threshold: then {promise}, over {over}."
@@ -176,10 +178,12 @@ def _headline(
 
 
 def _threshold(rate: Control, value: float) -> str:
-    """Rounded to the safe side."""
+    """In words, and rounded to the safe side."""
     if np.isinf(value):
-        return "none"
-    return f"{rate.sign * float(numbers.threshold(rate.sign * value)) + 0:.12g}"
+        return "no row" if value > 0 else "every row"
+    if rate.among:
+        return f"at least {-float(numbers.threshold(-value)) + 0:.12g}"
+    return f"above {numbers.threshold(np.nextafter(value, -np.inf))}"
 
 
 def _sections(
@@ -200,7 +204,7 @@ def _sections(
     text = f"The posterior of the {rate.name}, allowing for the choice of the threshold."
     if rate.among is not None:
         text += f" It rests on the {'positive' if rate.among else 'negative'} rows alone."
-    header = ["", "threshold", "mean", f"{numbers.level(confidence)} bound"]
+    header = ["", "selects", "mean", f"{numbers.level(confidence)} bound"]
     blocks: list[Block] = [text, Table(header, rows)]
     if len(entries) > most:
         blocks.append(f"The JSON form has all {len(entries):,} groups.")
