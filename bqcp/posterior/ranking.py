@@ -102,11 +102,8 @@ class Ranking:
     def _effects(self) -> tuple[Ints, Floats]:
         """At sizes that double. Each takes the larger of its own estimate and the next."""
         assert self.units is not None
-        first = int(
-            self.ends[
-                min(np.searchsorted(self.errors[self.ends], FEWEST_ERRORS), len(self.ends) - 1)
-            ]
-        )
+        enough = int(np.searchsorted(self.errors[self.ends], FEWEST_ERRORS))
+        first = int(self.ends[min(enough, len(self.ends) - 1)])
         sizes = np.minimum(first << np.arange((len(self) // first).bit_length() + 1), len(self))
         sizes = np.unique(self.ends[np.searchsorted(self.ends, sizes)])
         outcomes, units = self.wrong.astype(np.float64), self.units

@@ -9,6 +9,7 @@ from bqcp.calibration.question import KINDS
 from bqcp.inputs.arrays import Bools, Floats, Seed, as_floats, as_vector, require_same_length
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
+from bqcp.inputs.labels import listed
 from bqcp.posterior.dependence.design_effect import effect_of
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.levels import SLACK, as_confidence, as_fraction
@@ -102,7 +103,10 @@ class ConformalOutliers(Calibrated):
         require_aligned(X=X, context=context)
         scores = self.outputs(X)
         read = calibration.read(context, X, len(scores))
-        return scores, self._p_values(scores, confidence, read)
+        p_values = self._p_values(scores, confidence, read)
+        if calibration.weighting.entries == "group" and read is not None:
+            self._warn_of_new_groups(read[p_values == 1])
+        return scores, p_values
 
     def frame_of(
         self, X: Any, scores: Floats, p_values: Floats, fdr: float, confidence: float | None
@@ -189,6 +193,12 @@ class ConformalOutliers(Calibrated):
         )
         extra = gap * (effect_of(calibration.units, tail.astype(np.float64)) - 1)
         return (p_values + extra) / (1 + extra)
+
+    def _warn_of_new_groups(self, groups: Context) -> None:
+        if not len(groups) or not (new := self.calibration.posterior(groups).n == 0).any():
+            return
+        names = listed(list(dict.fromkeys(groups[new].tolist())))
+        warn(f"Nothing can be flagged for {names}: no calibration row is of that group.")
 
     def _flagged(self, scores: Floats, p_values: Floats, fdr: float) -> Bools:
         fdr = as_fraction(fdr, "fdr")

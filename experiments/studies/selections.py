@@ -74,7 +74,8 @@ def stress(rng: Rng, name: str, trials: int) -> Rows:
     for _ in range(trials):
         known, new = normals(rng, 4 * ROWS, kind), normals(rng, ROWS, kind)
         weighting: Any = None
-        context, new_context = None, None
+        context: Any = None
+        new_context: Any = None
         if kind == "groups":
             context, new_context = rng.random(4 * ROWS) < 0.2, rng.random(ROWS) < 0.6
             weighting, known, new = bqcp.Groups(), known + context, new + new_context

@@ -124,6 +124,17 @@ def test_only_what_is_proved_is_called_at_least(rng):
     assert frame.kind.tolist() == ["approximate"]
 
 
+def test_a_new_group_is_named_and_never_flagged(rng):
+    outliers = ConformalOutliers(weighting=bqcp.Groups())
+    outliers.calibrate(rng.normal(size=99), context=["old"] * 99)
+    with pytest.warns(CalibrationWarning, match="for 'new':"):
+        assert outliers.flag([9, 9, -9], context=["old", "new", "old"]).tolist() == [
+            True,
+            False,
+            False,
+        ]
+
+
 def test_a_lone_outlier_that_cannot_be_flagged_is_explained(rng):
     outliers = ConformalOutliers().calibrate(rng.normal(size=99))
     with pytest.warns(CalibrationWarning, match="1 of 1,000 rows.*100 would have to stand out"):

@@ -54,7 +54,7 @@ def assembled(
     calibration, made = source.calibration, settings(source)
     checks, rows = [*checks, _independence(source)], said.rows
     sha256 = {"calibration": digest([*calibration.evidence.arrays(), calibration.context])}
-    meaning = "It is proved for independent rows, and the true rate may be safer."
+    meaning = "It holds for independent rows, and the true rate may be safer."
     if said.kind == "exact":
         meaning = "The rate follows the stated law."
     elif said.kind == "approximate":
