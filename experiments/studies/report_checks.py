@@ -3,7 +3,8 @@
 Each table has 2,000 rows, at alpha 0.1: half calibrate and half test, or all calibrate where a
 class, a range of predictions or a slice is planted. Such a part holds 5% of the rows, and the slice
 is two conditions among 20 features. A fault is found if its own check fails. On clean tables, any
-verdict but "supported" is a false doubt. The small clean table has 200 rows.
+verdict but "supported" is a false doubt. The small clean table has 200 rows, and the trend's
+has only its 1,000 calibration rows.
 """
 
 from collections.abc import Callable
@@ -89,7 +90,7 @@ def draw(tables: Tables) -> Figures:
     clean, panel = panels(height=2)
     rows = summary[summary.check == "any"]
     panel.errorbar(rows.table.str.removeprefix("clean: "), rows.rate, 2 * rows.rate_se, fmt="o")
-    panel.set(ylabel="false doubts", ylim=(0, None))
+    panel.set(ylabel="false doubts", ylim=(-0.003, max(0.06, 2 * rows.rate.max())))
     target(panel, 0.05)
     return {"summary": figure, "clean": clean}
 
