@@ -16,6 +16,8 @@ from bqcp.plots.sources import checked_levels, drawn_rules, one_posterior, rule_
 
 MOST_STEPS = 300
 MOST_STEMS = 60
+TAIL = 5e-4
+"""The probability that is left out at each end of the finite thresholds."""
 
 
 def quadrature(
@@ -90,8 +92,9 @@ def threshold_posterior(
     alpha, confidence = checked_levels(posterior, alpha, confidence)
     law, rules = posterior.threshold_distribution(alpha), drawn_rules(posterior, confidence)
     chosen = [law_under(posterior, alpha, rule)[0] for rule, _, _ in rules]
-    (first, last), scores = law.ppf([5e-4, 1 - 5e-4]), posterior.scores
-    likely = np.unique(scores[(first <= scores) & (scores <= last) & (scores < np.inf)])
+    first, top, last = law.ppf([TAIL, max(1 - law.p_infinite - TAIL, TAIL), 1 - TAIL])
+    scores = posterior.scores
+    likely = np.unique(scores[(first <= scores) & (scores <= top) & (scores < np.inf)])
 
     ax = style.styled(ax, "threshold", "posterior probability")
     series = Series(ax, label, keywords)

@@ -55,9 +55,16 @@ def draw(tables: Tables) -> Figures:
         "os^", tables["summary"].groupby("kernel", sort=False), strict=True
     ):
         left.errorbar(
-            rows.bandwidth, rows.coverage, 2 * rows.coverage_se, marker=marker, label=kernel
+            rows.bandwidth,
+            rows.coverage,
+            2 * rows.coverage_se,
+            marker=marker,
+            mfc="none",
+            label=kernel,
         )
-        right.errorbar(rows.bandwidth, rows.infinite, 2 * rows.infinite_se, marker=marker)
+        right.errorbar(
+            rows.bandwidth, rows.infinite, 2 * rows.infinite_se, marker=marker, mfc="none"
+        )
     target(left, 0.9)
     left.set(xlabel="bandwidth", ylabel="marginal coverage", xscale="log")
     left.set_xticks(rows.bandwidth, rows.bandwidth)

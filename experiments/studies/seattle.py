@@ -68,7 +68,7 @@ def draw(tables: Tables) -> Figures:
         axes.set(xlabel="km east")
     row[0].set(ylabel="km north")
 
-    widths, (left, right) = panels(1, 2, height=2.7)
+    widths, (left, right) = panels(1, 2, height=3.0)
     finite = sales[np.isfinite(sales.width)].groupby("variant", sort=False).width.agg(list)
     names = [
         f"{name} ({share:.1%} ∞)" if share else name
@@ -85,7 +85,6 @@ def draw(tables: Tables) -> Figures:
         posterior = bqcp.Posterior(law.width.to_numpy()[:-1], weights, test_weight)
         name = f"{letter}, {N_EFF} = {posterior.n_eff:.0f}"
         bqcp.plots.threshold_posterior(posterior, label=name, ax=right)
-    right.legend(loc="upper right")
     return {"summary": maps, "widths": widths}
 
 
