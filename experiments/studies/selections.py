@@ -1,4 +1,4 @@
-"""Decisions and flags: do their stated rates hold?
+"""The stated rates of decisions and flags.
 
 **Decisions** are calibrated 500 times on 1,000 rows of populations that are meant to break them, at
 alpha 0.1 and confidence 0.9. The true rate at each threshold is exact. Accuracy is precision under
