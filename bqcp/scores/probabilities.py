@@ -45,23 +45,13 @@ def softmax(logits: Any) -> Floats:
 
 def probability_blocks(table: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
     """The table's rows, checked, in float64 blocks that fit the cache."""
-    return ((rows, p) for rows, p, _ in blocks_with_maxima(table))
-
-
-def blocks_with_maxima(table: NDArray[Any]) -> Iterator[tuple[slice, Floats, Floats]]:
-    """`probability_blocks`, each with its rows' largest probabilities."""
     ones = np.ones(table.shape[1])
     for rows in row_blocks(len(table), table.shape[1] + 8, 2**17):
         p = np.ascontiguousarray(table[rows], dtype=np.float64)
-        sums = p @ ones  # first, because it brings the block into the cache fastest
-        # Read as whole numbers, probabilities keep their order and anything negative exceeds them
-        # all. So one pass finds the maxima and checks the signs, which saves a fifth of the time.
-        top = row_maxima(p.view(np.uint64)).view(np.float64)
-        if np.signbit(top).any() and p.min() >= 0:  # -0.0
-            top = row_maxima(p)
-        if not (top.min() >= 0 and np.abs(sums - 1).max() <= SUM_TOLERANCE):
+        # The sums come first, because they bring the block into the cache fastest.
+        if not (np.abs(p @ ones - 1).max() <= SUM_TOLERANCE and p.min() >= 0):
             _explain(table[: rows.stop])
-        yield rows, p, top
+        yield rows, p
 
 
 def likeliest(table: NDArray[Any], rows: Ints) -> Ints:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bqcp.inputs.arrays import Bools, Floats, Ints, require_fits, require_same_length
 from bqcp.scores.checks import require_row_by_row
 from bqcp.scores.classification import Score
-from bqcp.scores.probabilities import blocks_with_maxima
+from bqcp.scores.probabilities import probability_blocks, row_maxima
 
 Table = NDArray[np.generic]
 
@@ -21,10 +21,10 @@ def label_scores(
     """The score of the label `codes` in each row."""
     require_same_length(X=table, y=codes)
     scores, is_top = np.empty(len(codes)), np.zeros(len(codes), dtype=bool)
-    for rows, p, top in blocks_with_maxima(table):
+    for rows, p in probability_blocks(table):
         scores[rows] = score.of(p, codes[rows], _of_rows(shares, rows))
         if not allow_empty:
-            is_top[rows] = p[np.arange(len(p)), codes[rows]] == top
+            is_top[rows] = p[np.arange(len(p)), codes[rows]] == row_maxima(p)
     require_row_by_row(
         scores,
         lambda rows: score.of(table[rows].astype(np.float64), codes[rows], _of_rows(shares, rows)),
@@ -36,10 +36,10 @@ def every_score(score: Score, table: Table, shares: Floats | None, allow_empty: 
     """The score of every label in each row, (m, K)."""
     require_fits(table.size, "The scores", "Pass fewer rows at a time.")
     scores = np.empty(table.shape)
-    for rows, p, top in blocks_with_maxima(table):
+    for rows, p in probability_blocks(table):
         scores[rows] = score.every(p, _of_rows(shares, rows))
         if not allow_empty:
-            scores[rows][p == top[:, None]] = score.lowest
+            scores[rows][p == row_maxima(p)[:, None]] = score.lowest
     return scores
 
 
@@ -53,9 +53,9 @@ def sets_at(
     """(m, K, levels), from thresholds (m or 1, levels) or, by class, (m or 1, K, levels)."""
     require_fits(table.size * thresholds.shape[-1], "The sets", "Predict fewer rows at a time.")
     sets = np.empty((thresholds.shape[-1], *table.shape), dtype=bool)
-    for rows, p, top in blocks_with_maxima(table):
+    for rows, p in probability_blocks(table):
         share = _of_rows(shares, rows)
-        always = np.inf if allow_empty else top[:, None]
+        always = np.inf if allow_empty else row_maxima(p)[:, None]
         limits = thresholds if len(thresholds) == 1 else thresholds[rows]
         cutoffs = None if limits.ndim == 3 else score.cutoffs(p, limits, share)
         if cutoffs is None:
