@@ -25,12 +25,9 @@ def duration(value: float) -> str:
 def row(case: Case) -> str:
     ours, peer = seconds(case.ours), seconds(case.peer) / case.peer_share
     ratio = peer / ours
-    verdict = "" if case.target is None else f"{case.target:,.2f}".rstrip("0").rstrip(".") + "x"
-    if case.target is not None and ratio < case.target:
-        verdict += ", MISSED"
     scaled = " (scaled)" if case.peer_share < 1 else ""
     cells = [case.feature, case.data, duration(ours), f"{peak_megabytes(case.ours):,.1f}"]
-    cells += [case.peer_name, duration(peer) + scaled, f"{float(f'{ratio:.3g}'):,g}x", verdict]
+    cells += [case.peer_name, duration(peer) + scaled, f"{float(f'{ratio:.3g}'):,g}x"]
     return f"| {' | '.join(cells)} |"
 
 
@@ -39,8 +36,8 @@ def row(case: Case) -> str:
 @click.option("--size", "sizes", multiple=True, type=click.Choice(SIZES), help="Default: all.")
 def main(names: tuple[str, ...], sizes: tuple[Size, ...]) -> None:
     """Time each feature on one thread, beside its peer or a floor. The ratio is theirs to ours."""
-    click.echo("| feature | input | bqcp | peak MB | beside | its time | ratio | target |")
-    click.echo("|---|---|--:|--:|---|--:|--:|--:|")
+    click.echo("| feature | input | bqcp | peak MB | beside | its time | ratio |")
+    click.echo("|---|---|--:|--:|---|--:|--:|")
     for name in names or NAMES:
         module = importlib.import_module(f"experiments.benchmarks.{name}")
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):

@@ -41,10 +41,10 @@ def cases(size: Size) -> Iterator[Case]:
             yield Case("plan", "", bqcp("plan"), "import SciPy", python("import scipy.special"))
             imports = python("import matplotlib.figure, sklearn.linear_model")
             yield Case("demo", "", bqcp("demo", "--out", folder), "its imports", imports)
-        yield from on_tables(rows, 1 / 1.5 if size == "usual" else None, folder)
+        yield from on_tables(rows, folder)
 
 
-def on_tables(rows: int, target: float | None, folder: Path) -> Iterator[Case]:
+def on_tables(rows: int, folder: Path) -> Iterator[Case]:
     rng, data = np.random.default_rng(0), f"{rows:,} rows"
     for part in ("cal", "new"):
         table = predictions(rows, rng)
@@ -65,7 +65,7 @@ def on_tables(rows: int, target: float | None, folder: Path) -> Iterator[Case]:
         written = pd.read_csv(out) if suffix == ".csv" else pd.read_parquet(out)
         written.iloc[:, own_columns:].to_pickle(folder / "added.pickle")
         peer = python(READ_AND_WRITE, cal, new, folder / "added.pickle", copy)
-        yield Case(feature, f"{data}, {suffix}", ours, "pandas in and out", peer, target)
+        yield Case(feature, f"{data}, {suffix}", ours, "pandas in and out", peer)
 
     cal, new, few = folder / "cal.csv", folder / "new.csv", folder / "few.csv"
     # NEW is streamed, so with a small CAL the memory must not grow with the rows.

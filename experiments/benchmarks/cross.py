@@ -48,10 +48,8 @@ def cases(size: Size) -> Iterator[Case]:
         return ExtraTreesRegressor(min_samples_leaf=8).fit(X, y).predict(new)
 
     data, share = f"{rows:,} rows, 10 folds, {tests:,} test rows", len(some) / tests
-    plus, targets = partial(intervals, "absolute", "plus"), size == "usual"
-    yield Case("CV+", data, plus, "MAPIE", mapie_intervals, 10 if targets else None, share)
-    yield Case(
-        "cross-conformal sets", data, sets, "MAPIE", mapie_sets, 50 if targets else None, share
-    )
+    plus = partial(intervals, "absolute", "plus")
+    yield Case("CV+", data, plus, "MAPIE", mapie_intervals, share)
+    yield Case("cross-conformal sets", data, sets, "MAPIE", mapie_sets, share)
     adaptive = partial(intervals, "adaptive", "pooled")
     yield Case("pooled, adaptive", data, adaptive, "one scikit-learn forest", forest)

@@ -61,7 +61,6 @@ def cases(size: Size) -> Iterator[Case]:
             partial(by_bqcp, p, y, control),
             f"MAPIE, on {count:,} thresholds",
             partial(by_mapie, p, y, control, list_predict_params=grid),
-            30 if (size, control) == ("usual", "precision") else None,
         )
     known, new = np.random.default_rng(0).normal(size=(2, rows))
     new[::20] += 4

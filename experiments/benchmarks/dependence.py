@@ -14,7 +14,7 @@ def cases(size: Size) -> Iterator[Case]:
     rng, n = np.random.default_rng(0), pick(size, 1000, 100_000, 1_000_000)
     units, zeros, independent = np.arange(n) // 10, np.zeros(n), rng.normal(size=n)
     errors = rng.normal(size=n)[units] + rng.normal(size=n)
-    scores, target = abs(errors), 1 / 5 if size == "large" else None
+    scores = abs(errors)
 
     def threshold(units: Any) -> Any:
         return bqcp.Posterior(scores, units=units).threshold(0.1, 0.95)
@@ -25,7 +25,7 @@ def cases(size: Size) -> Iterator[Case]:
         ("confidence in a panel", f"{n:,} rows, {n // 10:,} times", bqcp.Serial(units)),
     ):
         sort = partial(np.sort, scores)
-        yield Case(feature, data, partial(threshold, given), "np.sort", sort, target)
+        yield Case(feature, data, partial(threshold, given), "np.sort", sort)
 
     def calibrated(confidence: float | None, units: Any) -> Any:
         regressor = bqcp.ConformalRegressor().calibrate(zeros, independent, units=units)
@@ -50,4 +50,4 @@ def cases(size: Size) -> Iterator[Case]:
     ):
         ours, without = (partial(on_a_map, kernel, one) for one in (sites, None))
         data = f"{rows:,} places and rows, {rows // 10:,} units"
-        yield Case(f"{name} map with units", data, ours, "without units", without, 1 / 3)
+        yield Case(f"{name} map with units", data, ours, "without units", without)

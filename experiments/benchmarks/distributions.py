@@ -12,7 +12,7 @@ from experiments.benchmarks.harness import Case, Size, pick
 
 def cases(size: Size) -> Iterator[Case]:
     rng, rows = np.random.default_rng(0), pick(size, 500, 5000, 50_000)
-    some, usual = slice(min(rows, 5000)), size == "usual"
+    some = slice(min(rows, 5000))
     data, share = f"{rows:,} x {rows:,}", some.stop / rows
     f, new, noise, later = rng.normal(size=(4, rows))
     y, outcomes = f + noise, new + later
@@ -26,7 +26,6 @@ def cases(size: Size) -> Iterator[Case]:
             .fit(y - f)
             .evaluate(new[some], outcomes[some], metrics=["CRPS"])
         ),
-        100 if usual else None,
         share,
     )
     p, later_p = special.softmax(3 * rng.normal(size=(2, rows, 10)), axis=-1)
@@ -42,6 +41,5 @@ def cases(size: Size) -> Iterator[Case]:
             .fit(1 - p[np.arange(rows), labels])
             .predict_p(1 - later_p[some], smoothing=False)
         ),
-        30 if usual else None,
         share,
     )

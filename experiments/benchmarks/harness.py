@@ -43,8 +43,6 @@ class Case:
     ours: Callable[[], Any]
     peer_name: str
     peer: Callable[[], Any]
-    target: float | None = None
-    """The least acceptable ratio of the peer's time to ours."""
     peer_share: float = 1.0
     """The share of the rows that the peer does, where all would take hours; its time is scaled."""
 

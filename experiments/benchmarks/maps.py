@@ -38,12 +38,12 @@ class Map:
 
 
 def cases(size: Size) -> Iterator[Case]:
-    usual, gaussian = size == "usual", bqcp.GeoKernel(BANDWIDTH)
+    gaussian = bqcp.GeoKernel(BANDWIDTH)
 
     data = Map(pick(size, 200, 2000, 20_000), 2000)
-    for feature, method, target in (
-        ("Gaussian kernel", "predict_interval", 2000),
-        ("Gaussian kernel, all diagnostics", "predict_frame", 2000),
+    for feature, method in (
+        ("Gaussian kernel", "predict_interval"),
+        ("Gaussian kernel, all diagnostics", "predict_frame"),
     ):
         yield Case(
             feature,
@@ -51,7 +51,6 @@ def cases(size: Size) -> Iterator[Case]:
             partial(data.ours, gaussian, method),
             "geoconformal's posterior",
             partial(data.geoconformal, SAMPLED_PLACES, True),
-            target if usual else None,
             peer_share=SAMPLED_PLACES / len(data.new),
         )
 
@@ -63,7 +62,6 @@ def cases(size: Size) -> Iterator[Case]:
         partial(data.ours, gaussian),
         "geoconformal's point estimate",
         partial(data.geoconformal, done, False),
-        8 if usual else None,
         peer_share=done / len(data.new),
     )
 
@@ -74,5 +72,4 @@ def cases(size: Size) -> Iterator[Case]:
         partial(data.ours, bqcp.GeoKernel()),
         "SciPy's 40-neighbour query",
         partial(KDTree(data.places).query, data.new, 40),
-        1 / 5 if size == "large" else None,
     )

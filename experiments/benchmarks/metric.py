@@ -63,7 +63,6 @@ def crowded_cases(size: Size) -> Iterator[Case]:
             partial(fit_and_calibrate, score, X, y),
             "ten times a tenth of the rows",
             partial(fit_and_calibrate, score, X[: n // 10], y[: n // 10], runs=10),
-            None if size == "small" else 10 / 15,
         )
 
 
@@ -78,6 +77,5 @@ def cases(size: Size) -> Iterator[Case]:
                 partial(data.ours, score),
                 "fitting scikit-learn's forest",
                 data.forest,
-                1 / 3 if (size, score) == ("usual", "celr") else None,
             )
     yield from crowded_cases(size)

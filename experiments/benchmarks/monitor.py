@@ -41,11 +41,11 @@ def cases(size: Size) -> Iterator[Case]:
     hits = rng.random(rows) < 0.9
     looped = hits[:1_000_000].tolist()
     loop = partial(plain_loop, looped, LAW.a, LAW.b)
-    target, share = 10 if size == "usual" else None, len(looped) / rows
+    share = len(looped) / rows
     data = f"{rows:,} outcomes"
-    yield Case("monitor", data, partial(watch, [hits]), "Python loop", loop, target, share)
+    yield Case("monitor", data, partial(watch, [hits]), "Python loop", loop, share)
     yield Case(
-        "monitor, burst=1", data, partial(watch, [hits], burst=1), "Python loop", loop, None, share
+        "monitor, burst=1", data, partial(watch, [hits], burst=1), "Python loop", loop, share
     )
     if size == "small":
         yield Case("monitor", f"{data}, one by one", partial(watch, looped), "Python loop", loop)

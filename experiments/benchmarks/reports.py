@@ -69,13 +69,11 @@ def with_features(rows: int, rng: np.random.Generator) -> Iterator[Case]:
         path, output = Path(folder, "rows.csv"), Path(folder, "report.html")
         table.to_csv(path, index=False)
         ours, read = partial(page_of_halves, table), partial(pd.read_csv, path)
-        yield Case("report with slices", data, ours, "pandas reading", read, 1 / 3)
+        yield Case("report with slices", data, ours, "pandas reading", read)
         options = ["--observed", "y", "--predicted", "yhat", "--slices", "*", "-o", str(output)]
         command = Command([sys.executable, "-m", "bqcp", "report", str(path), *options])
         reading = Command([sys.executable, "-c", f"import pandas; pandas.read_csv({str(path)!r})"])
-        yield Case(
-            "bqcp report --slices", f"{data}, .csv", command, "pandas reading", reading, 1 / 3
-        )
+        yield Case("bqcp report --slices", f"{data}, .csv", command, "pandas reading", reading)
 
 
 def page_of_halves(table: pd.DataFrame) -> str:

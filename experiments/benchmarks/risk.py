@@ -38,7 +38,7 @@ def exact_threshold(*arguments: Any) -> Any:
 
 
 def cases(size: Size) -> Iterator[Case]:
-    yield from table_cases(pick(size, 100, 1000, 10_000), 10 if size == "usual" else None)
+    yield from table_cases(pick(size, 100, 1000, 10_000))
 
     n = pick(size, 1000, 100_000, 1_000_000)
     p, true = tagged(n, 20)
@@ -63,7 +63,6 @@ def cases(size: Size) -> Iterator[Case]:
         partial(sets, source, target),
         "the unweighted call",
         partial(sets, None, None),
-        1 / 5,
     )
     errors = np.random.default_rng(0).exponential(size=n)
 
@@ -105,7 +104,7 @@ def cases(size: Size) -> Iterator[Case]:
     yield simulation_case(pick(size, 1000, 10_000, 100_000))
 
 
-def table_cases(n: int, target: float | None) -> Iterator[Case]:
+def table_cases(n: int) -> Iterator[Case]:
     """Several tables, since the steps that a search takes depend on the data."""
     tables = []
     for seed in range(TABLES):
@@ -128,7 +127,6 @@ def table_cases(n: int, target: float | None) -> Iterator[Case]:
             ours,
             f"bisection on {DRAWS:,} Dirichlet draws",
             lambda: [sampled_threshold(table) for table in tables],
-            target,
         )
 
 

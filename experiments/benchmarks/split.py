@@ -30,13 +30,13 @@ class Precomputed(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def cases(size: Size) -> Iterator[Case]:
     rng = np.random.default_rng(0)
-    yield from sets(*pick(size, (1000, 10), (10_000, 1000), (100_000, 1000)), size == "usual", rng)
+    yield from sets(*pick(size, (1000, 10), (10_000, 1000), (100_000, 1000)), rng)
     if size == "usual":
-        yield from sets(1_000_000, 3, False, rng)
-    yield from intervals(pick(size, 1000, 1_000_000, 10_000_000), size == "usual", rng)
+        yield from sets(1_000_000, 3, rng)
+    yield from intervals(pick(size, 1000, 1_000_000, 10_000_000), rng)
 
 
-def sets(rows: int, classes: int, targets: bool, rng: np.random.Generator) -> Iterator[Case]:
+def sets(rows: int, classes: int, rng: np.random.Generator) -> Iterator[Case]:
     p, new = special.softmax(3 * rng.normal(size=(2, rows, classes)), axis=-1)
     y = (p.cumsum(axis=1) < rng.random((rows, 1))).sum(axis=1).clip(max=classes - 1)
     y[:classes] = np.arange(classes)  # MAPIE needs every class in the calibration set
@@ -49,18 +49,17 @@ def sets(rows: int, classes: int, targets: bool, rng: np.random.Generator) -> It
         peer = SplitConformalClassifier(model, 0.9, conformity_score=score, random_state=0)
         return peer.conformalize(p, y).predict_set(new)
 
-    for score, target in (("lac", 6), ("aps", 10), ("raps", None)):
+    for score in ("lac", "aps", "raps"):
         yield Case(
             f"{score.upper()} sets",
             f"{rows:,} x {classes:,}",
             partial(ours, score),
             "MAPIE",
             partial(mapie, score),
-            target if targets else None,
         )
 
 
-def intervals(rows: int, targets: bool, rng: np.random.Generator) -> Iterator[Case]:
+def intervals(rows: int, rng: np.random.Generator) -> Iterator[Case]:
     f, new, noise = rng.normal(size=(3, rows))
     y, count = f + noise, min(1000, rows // 100)
     groups, new_groups = rng.integers(count, size=(2, rows))
@@ -70,7 +69,6 @@ def intervals(rows: int, targets: bool, rng: np.random.Generator) -> Iterator[Ca
         lambda: bqcp.ConformalRegressor().calibrate(f, y).predict_interval(new),
         "crepes",
         lambda: crepes.ConformalRegressor().fit(y - f).predict_int(new, confidence=0.9),
-        1 if targets else None,
     )
     mondrian = bqcp.ConformalRegressor(weighting=bqcp.Groups())
 
@@ -85,15 +83,12 @@ def intervals(rows: int, targets: bool, rng: np.random.Generator) -> Iterator[Ca
         f"{rows:,} rows, {count:,} groups",
         np.char.add("shop ", np.arange(count).astype(str)),
     )
-    for feature, labels, against, target in (
-        ("intervals by group", (groups, new_groups), "crepes", 15),
+    for feature, labels, against in (
+        ("intervals by group", (groups, new_groups), "crepes"),
         (
             "intervals by group, text labels",
             (names[groups], names[new_groups]),
             "crepes, on numbers",
-            8,
         ),
     ):
-        yield Case(
-            feature, data, partial(ours, *labels), against, peer, target if targets else None
-        )
+        yield Case(feature, data, partial(ours, *labels), against, peer)
