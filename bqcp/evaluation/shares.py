@@ -23,7 +23,7 @@ def clopper_pearson(successes: Any, trials: Any, confidence: float = 0.95) -> tu
 def design_effects(hits: Bools, groups: Ints, units: Any) -> Floats:
     """The `design_effect` within each group. With ``units=None``, one test serves them all."""
     outcomes, sizes = hits.astype(np.float64), np.bincount(groups)
-    found = as_units(units, outcomes, groups)
+    found = as_units(units, outcomes, groups if len(sizes) > 1 else None)
     if found is None:
         return np.ones(len(sizes))
     by_group = np.split(np.argsort(groups, kind="stable"), sizes.cumsum()[:-1])

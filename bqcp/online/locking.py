@@ -2,15 +2,13 @@
 
 import copy
 from threading import RLock
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 
 class Locked:
     """An object with a `_lock`. A copy or a pickle is taken between updates, and has its own."""
 
     _lock: RLock
-    _never_changed: ClassVar[tuple[str, ...]] = ()
-    """The attributes that are only ever replaced, and so need no copy."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         made = super().__new__(cls)
@@ -20,5 +18,8 @@ class Locked:
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             state = {name: one for name, one in vars(self).items() if name != "_lock"}
-            shared = {id(state[name]): state[name] for name in self._never_changed}
-            return copy.deepcopy(state, shared)
+            return copy.deepcopy(state, {id(one): one for one in self._never_changed()})
+
+    def _never_changed(self) -> list[Any]:
+        """The parts that no thread changes, and so need no copy."""
+        return []

@@ -88,8 +88,6 @@ class OnlineConformal(Locked, Stored):
     array([[-183.,  183.]])
     """
 
-    _never_changed = ("predictor",)
-
     def __init__(
         self,
         predictor: Predictor,
@@ -237,6 +235,10 @@ class OnlineConformal(Locked, Stored):
         for name, kind in SAVED_BY_STATE.items():
             setattr(service, name, kind.from_state(state[name.lstrip("_")]))
         return service
+
+    def _never_changed(self) -> list[Any]:
+        # Not the whole predictor: its calibration remembers answers as they are asked for.
+        return [self.predictor.model]
 
     def __repr__(self) -> str:
         return f"OnlineConformal(level={self.level:.4g}, pending={self.pending:_}, {self.monitor})"

@@ -181,6 +181,10 @@ class Weigher(ABC):
         """Where rows differ only in their own weight: one row that stands for all of them."""
         return None
 
+    def group_labels(self, context: Context) -> Context | None:
+        """Where rows speak only for their own group: the group of each row of `context`."""
+        return None
+
     def places(self, context: Context) -> Floats:
         """Where the entries are places: their two coordinates on a map."""
         return context[:, :2]

@@ -55,6 +55,9 @@ class GroupWeigher(Weigher):
         codes = encode(context, self.positions, "context")
         return GroupWeights(self.partition, codes, tuple(context.tolist()))
 
+    def group_labels(self, context: Context) -> Context:
+        return context
+
     def jobs(self, context: Context) -> list[Ints | slice]:
         return [slice(None)]
 

@@ -11,6 +11,7 @@ import numpy as np
 from bqcp.inputs.arrays import Floats, Ints, as_records, require_fits, row_blocks
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.labels import as_labels
 from bqcp.posterior.masses.tails import RowTails, SharedTails
 from bqcp.posterior.masses.unseen import Unseen
 from bqcp.posterior.masses.weights import rescaled
@@ -140,6 +141,11 @@ class ProductWeigher(Weigher):
         weights, test = rescaled(matrix[:, self.members], _test_weights(tests, rows), self.size)
         test = test.reshape(()) if context is None else test
         return RowWeights(self.members, RowTails(weights), test, "approximate", _unseen(each))
+
+    def group_labels(self, context: Context) -> Context | None:
+        found = [part.group_labels(own) for part, own in self._each(context) if own is not None]
+        keys = [labels.astype(object) for labels in found if labels is not None]
+        return as_labels(np.column_stack(keys), "context") if keys and self._factored else None
 
     def jobs(self, context: Context) -> list[Ints | slice]:
         return [slice(None)] if self._factored else super().jobs(context)

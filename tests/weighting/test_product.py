@@ -78,3 +78,12 @@ def test_a_ratio_in_a_product_is_clipped(panel):
 def test_mistakes_are_named(weighting, context, message):
     with pytest.raises(bqcp.InputError, match=message):
         calibrated(weighting, np.arange(3), context)
+
+
+def test_a_report_lists_the_groups(panel):
+    shop, day, y = panel
+    reg = calibrated([Groups(), Decay(40)], y, [shop, day])
+    breakdown = reg.report().to_dict()["breakdown"]
+    assert (breakdown["unit"], breakdown["total"]) == ("group", 3)
+    listed = {entry["label"]: entry["threshold"] for entry in breakdown["entries"]}
+    assert listed == dict(zip("abc", reg.threshold(context=[list("abc"), None]), strict=True))

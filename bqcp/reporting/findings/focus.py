@@ -20,6 +20,7 @@ from bqcp.evaluation.breakdown import (
     weakest_first,
 )
 from bqcp.evaluation.rules import Both, Levels
+from bqcp.inputs.labels import factorize
 from bqcp.posterior.base import BasePosterior
 from bqcp.predictors.base import Predictor
 from bqcp.reporting.findings.places import (
@@ -94,15 +95,21 @@ def _focus_of_places(predictor: Predictor, context: Context, levels: Levels, uni
     calibration = predictor.calibration
     quantity = calibration.evidence.quantity
     slow = calibration.law == "scaled" or quantity.name == "risk"
-    chosen = sample_of(len(context), MOST_SLOW_PLACES if slow else MOST_PLACES)
-    places, labels = context[chosen], list[Any](chosen)
+    rows, names = np.arange(len(context)), None
+    if (groups := calibration.weigher.group_labels(context)) is not None:
+        # Each group's last row stands for it.
+        codes, names = factorize(groups, "context")
+        rows, unit = len(codes) - 1 - np.unique(codes[::-1], return_index=True)[1], "group"
+    chosen = sample_of(len(rows), MOST_SLOW_PLACES if slow else MOST_PLACES)
+    places = context[rows[chosen]]
+    labels = list[Any](chosen) if names is None else [names[one] for one in chosen]
     if unit == "place":
         labels = list(map(tuple, coarse(calibration.weigher.places(places)).tolist()))
     columns = place_columns(predictor, places, levels)
     position = _typical(columns.sort_values("bound", kind="stable"))
     focus = calibration.posterior(places[[position]])[0]
     table = weakest_first(_labelled(columns, labels), quantity)
-    breakdown = Breakdown(unit, len(context), table)
+    breakdown = Breakdown(unit, len(rows), table)
     return Focus(Both(focus, focus), len(calibration), breakdown, position)
 
 

@@ -64,11 +64,8 @@ def focus_name(found: Findings) -> str:
     table, position = breakdown.table, found.focus.position
     name = label(table["label"][position])
     if breakdown.at_once is None:
-        return (
-            f"a typical place, {name}"
-            if breakdown.unit == "place"
-            else f"row {name}, a typical one"
-        )
+        unit = breakdown.unit
+        return f"row {name}, a typical one" if unit == "row" else f"a typical {unit}, {name}"
     return f'the weakest {breakdown.unit}, "{name}" ({counted(table["n"][position], "row")})'
 
 
@@ -82,7 +79,9 @@ def _subject(found: Findings) -> str:
     if breakdown.unit == "place":
         return f"At a typical place, {quantity} averaged over its neighbourhood"
     weighted = found.weighted
-    return f"For a typical row, {quantity}" + " over its weighted population" * weighted
+    return (
+        f"For a typical {breakdown.unit}, {quantity}" + " over its weighted population" * weighted
+    )
 
 
 def _supported(breakdown: Breakdown) -> str:
