@@ -53,6 +53,7 @@ from .posterior.masses.weights import effective_sample_size as effective_sample_
 from .posterior.planning import required_calibration_size as required_calibration_size
 from .posterior.posterior import Posterior as Posterior
 from .posterior.risk.posterior import RiskPosterior as RiskPosterior
+from .posterior.risk.step_losses import StepLosses as StepLosses
 from .predictors.base import Predictor as Predictor
 from .predictors.calibrated import Calibrated as Calibrated
 from .predictors.classifier import ConformalClassifier as ConformalClassifier
@@ -68,7 +69,6 @@ from .predictors.splitting import three_way_split as three_way_split
 from .predictors.storage import load as load
 from .reporting.report import Report as Report
 from .scores.classification import RAPS as RAPS
-from .scores.losses import StepLosses as StepLosses
 from .scores.losses import count_loss as count_loss
 from .scores.losses import false_negative_loss as false_negative_loss
 from .scores.losses import miscoverage_loss as miscoverage_loss

@@ -1,5 +1,6 @@
 """What calibration rows give: a score or a loss each. Weights turn either into its posterior."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,11 +18,12 @@ from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.masses.tails import EqualTails, Tails
 from bqcp.posterior.posterior import Posterior
 from bqcp.posterior.quantity import COVERAGE, RISK, Quantity
-from bqcp.posterior.risk.curves import Steps
+from bqcp.posterior.risk.curves.steps import Steps
 from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.posterior.risk.sample import LossSample
 from bqcp.posterior.risk.search import RiskSearch
-from bqcp.scores.losses import StepLosses, miscoverage_loss
+from bqcp.posterior.risk.step_losses import StepLosses, are_steps
+from bqcp.scores.losses import miscoverage_loss
 from bqcp.storage.objects import Stored
 from bqcp.weighting.weights import Partition, RowWeights
 
@@ -32,6 +34,8 @@ class Evidence(Stored, ABC):
     """The scores or the losses of some rows, in row order."""
 
     quantity: ClassVar[Quantity]
+    kind: Kind | None = None
+    """It is "approximate" if these rows helped to shape their own scores."""
 
     @property
     @abstractmethod
@@ -57,6 +61,15 @@ class Evidence(Stored, ABC):
     @classmethod
     @abstractmethod
     def joined(cls, parts: Sequence[Self]) -> Self: ...
+
+    @property
+    def steps(self) -> StepLosses:
+        """Each row's loss as the threshold rises. A score is missed or not."""
+        return miscoverage_loss(self.points)
+
+    def losses_at(self, thresholds: Floats) -> Floats:
+        """Each row's loss at a threshold of its own."""
+        return (self.points > thresholds).astype(np.float64)
 
     def weighted(self, weights: RowWeights, terms: Terms) -> BasePosterior:
         raise InputError("These rows take no weights.", "Use Groups() or none.", field="weighting")
@@ -95,10 +108,16 @@ class Evidence(Stored, ABC):
     @abstractmethod
     def _split(self, codes: Ints, groups: int, terms: Terms) -> BasePosterior: ...
 
-    def _remembered(self, topic: str, key: Any, make: Callable[[], Made]) -> Made:
+    def _remembered(
+        self,
+        topic: str,
+        key: Any,
+        make: Callable[[], Made],
+        same: Callable[[Any, Any], bool] = operator.eq,
+    ) -> Made:
         """The last result on each topic is kept, so that predicting row by row sorts nothing."""
         known = self._memory.get(topic)
-        if known is None or not (known[0] is key if topic == "members" else known[0] == key):
+        if known is None or not same(known[0], key):
             known = self._memory[topic] = key, make()
         result: Made = known[1]
         return result
@@ -110,7 +129,7 @@ class Evidence(Stored, ABC):
 
 def as_evidence(scores: Any, floor: float = -np.inf) -> Evidence:
     """What a predictor's `scores` returned: an array, or the steps of a loss."""
-    if hasattr(scores, "divisors"):
+    if are_steps(scores):
         return Losses(scores.points, scores.counts, scores.drops, scores.divisors, scores.bound)
     return Scores(as_vector(scores, "The scores", allow_infinite=True), floor)
 
@@ -121,7 +140,6 @@ class Scores(Evidence):
     floor: float = -np.inf
     """The lowest score that a row can have."""
     kind: Kind | None = None
-    """It is "approximate" if these rows helped to shape their own scores."""
     above: Bools | None = None
     """For two-sided intervals: whether each y was above the middle."""
 
@@ -136,10 +154,6 @@ class Scores(Evidence):
         return self.values
 
     largest = points
-
-    @property
-    def steps(self) -> StepLosses:
-        return miscoverage_loss(self.values)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -156,7 +170,7 @@ class Scores(Evidence):
 
     def weighted(self, weights: RowWeights, terms: Terms) -> Posterior:
         members, test = weights.members, weights.test
-        ascending = self._remembered("members", members, lambda: self.values[members])
+        ascending = self._remembered("members", members, lambda: self.values[members], operator.is_)
         order = SortedScores.shared(ascending, test.size)
         return self._assembled(order, terms, weights.tails, test, members=members)
 
@@ -230,12 +244,19 @@ class Losses(Evidence):
     def arrays(self) -> list[Any]:
         return [self.at, self.counts]
 
+    def losses_at(self, thresholds: Floats) -> Floats:
+        owners = np.repeat(np.arange(len(self)), self.counts)
+        drops = self.sizes_of_drops() * (self.at > thresholds[owners])
+        return np.asarray(np.bincount(owners, drops, len(self)) / self.divisors)
+
     def sizes_of_drops(self) -> Floats:
         return np.ones(len(self.at)) if self.drops is None else self.drops
 
     def weighted(self, weights: RowWeights, terms: Terms) -> RiskPosterior:
         members, test = weights.members, weights.test
-        curves = self._remembered("members", members, lambda: Steps(self.steps[members], self.most))
+        curves = self._remembered(
+            "members", members, lambda: Steps(self.steps[members], self.most), operator.is_
+        )
         return _risk_posterior(curves, terms, weights.tails, test, members=members)
 
     def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:

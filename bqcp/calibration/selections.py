@@ -12,8 +12,8 @@ from bqcp.inputs.arrays import Bools, Floats, Ints
 from bqcp.posterior.base import Terms
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.quantity import COVERAGE
-from bqcp.posterior.ranking import Ranking
-from bqcp.posterior.selective import SelectivePosterior
+from bqcp.posterior.selection.posterior import SelectivePosterior
+from bqcp.posterior.selection.ranking import Ranking
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.posterior import Posterior
 from bqcp.posterior.quantity import COVERAGE, RISK, Quantity
 from bqcp.posterior.risk.posterior import RiskPosterior
+from bqcp.posterior.risk.step_losses import are_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +77,10 @@ class SimulatedScores:
         drawn = self.draw.rvs(shape, rng) if hasattr(self.draw, "rvs") else self.draw(rng, shape)
         values, weights = drawn if isinstance(drawn, tuple) else (drawn, None)
         scores = losses = None
-        if hasattr(values, "split") and len(values) == trials * self.n:
+        if are_steps(values) and len(values) == trials * self.n:
             losses = values.split(trials)
-        elif hasattr(values, "split") or np.shape(values)[:2] != shape:
-            gave = f"{len(values)} rows" if hasattr(values, "split") else np.shape(values)
+        elif are_steps(values) or np.shape(values)[:2] != shape:
+            gave = f"{len(values)} rows" if are_steps(values) else np.shape(values)
             raise InputError(f"draw was asked for shape {shape}, and gave {gave}.", field="draw")
         elif np.ndim(values) == 2:
             scores = _read_only(as_floats(values, "scores", allow_infinite=True))

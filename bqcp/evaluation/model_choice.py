@@ -6,8 +6,8 @@ import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats
 from bqcp.inputs.errors import InputError
+from bqcp.posterior.distributions.paired import likely_ranks, probability_lower
 from bqcp.posterior.levels import as_fraction
-from bqcp.posterior.paired import likely_ranks, probability_lower
 from bqcp.predictors.base import Predictor
 
 MOST_MEASURED = 200

@@ -24,6 +24,7 @@ from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.masses.weights import as_weights
 from bqcp.posterior.risk.posterior import RiskPosterior
+from bqcp.posterior.risk.step_losses import are_steps
 
 RCPS_RULES = {"rcps": "hoeffding", "rcps_bentkus": "hoeffding_bentkus"}
 RULES = ("crc", *RCPS_RULES, "hpd")
@@ -127,7 +128,7 @@ class _Plan:
                 f"source was asked for {trials * self.n} rows, and gave {len(losses)}.",
                 field="source",
             )
-        if hasattr(losses, "divisors"):
+        if are_steps(losses):
             batch: Any = losses.split(trials)
         else:
             batch = np.reshape(np.asarray(losses), (trials, self.n, -1))
@@ -170,7 +171,7 @@ class _Pool:
             if source.calibration.weighting.entries != "all":
                 raise InputError("Draws from a pool are unweighted.", "Pass a predictor's losses_.")
             source = source.calibration.evidence.steps
-        self.losses: Any = source if hasattr(source, "divisors") else np.asarray(source)
+        self.losses: Any = source if are_steps(source) else np.asarray(source)
         self.posterior = RiskPosterior(self.losses, plan.thresholds, plan.bound)
         self.n_test = None if n_test is None else as_count(n_test, "n_test")
         if n_test is not None and plan.n + n_test > len(self.losses):

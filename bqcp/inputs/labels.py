@@ -56,8 +56,8 @@ def factorize(values: Any, name: str) -> tuple[Ints, list[Any]]:
 def encode(values: Any, positions: dict[Any, int], name: str) -> Ints:
     """Each row's code in `positions`, or -1. A date is the same label in every library's type."""
     if (count := _counting_up_to(values)) and count <= 4 * len(positions):
-        table: Ints = np.array([positions.get(label, -1) for label in range(count)], np.intp)
-        return table.take(values)
+        table = np.array([positions.get(label, -1) for label in range(count)], np.intp)
+        return np.asarray(table.take(values))
     codes, distinct = factorize(values, name)
     if any(isinstance(label, HOLDS_TIME) and label not in positions for label in distinct):
         positions = {_comparable(label): code for label, code in positions.items()}

@@ -9,7 +9,7 @@ from bqcp.inputs.arrays import Ints
 from bqcp.inputs.errors import InputError, collected_warnings
 from bqcp.plots import style
 from bqcp.posterior.levels import as_fraction
-from bqcp.posterior.ranking import Ranking
+from bqcp.posterior.selection.ranking import Ranking
 from bqcp.predictors.decision import ConformalDecision
 from bqcp.predictors.outliers import ConformalOutliers, largest_discovery
 

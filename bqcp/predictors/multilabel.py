@@ -20,11 +20,12 @@ from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import label_sets, listed
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.posterior.risk.posterior import RiskPosterior
+from bqcp.posterior.risk.step_losses import StepLosses
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.frames import as_objects
 from bqcp.predictors.models import predictions_of
 from bqcp.scores.classes import as_classes, in_class_order
-from bqcp.scores.losses import LABEL_LOSSES, StepLosses, as_indicators
+from bqcp.scores.losses import LABEL_LOSSES, as_indicators
 from bqcp.scores.multilabel import label_blocks, one_column_each
 
 
@@ -84,9 +85,7 @@ class ConformalMultilabel(Predictor):
 
     @property
     def losses_(self) -> StepLosses:
-        evidence: Any = self.calibration.evidence
-        steps: StepLosses = evidence.steps
-        return steps
+        return self.calibration.evidence.steps
 
     def predict_labels(
         self, X: Any, alpha: Any = 0.1, confidence: float | None = None, context: Any = None

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bqcp
-from bqcp.posterior.paired import probability_lower
+from bqcp.posterior.distributions.paired import probability_lower
 
 
 def sampled(first, second, alpha, rng, draws=20_000):

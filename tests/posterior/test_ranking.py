@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import factorial
 
-from bqcp.posterior.ranking import Ranking, run_starts
+from bqcp.posterior.selection.ranking import Ranking, run_starts
 
 
 def row_by_row(ranking, alpha, confidence):

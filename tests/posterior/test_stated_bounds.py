@@ -117,7 +117,7 @@ def test_a_table_of_losses_is_copied(rng, columns):
 
 @pytest.mark.parametrize("kept", [0, 10**6])
 def test_a_function_of_edited_data_never_changes_the_answer(monkeypatch, kept):
-    monkeypatch.setattr("bqcp.posterior.risk.curves.KEPT_CELLS", kept)
+    monkeypatch.setattr("bqcp.posterior.risk.curves.function.KEPT_CELLS", kept)
     errors = np.linspace(0, 2, 200)
     post = RiskPosterior(lambda t: np.clip(errors - t, 0, 1), np.arange(201) / 100)
     errors[:] = 0

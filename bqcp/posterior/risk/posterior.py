@@ -28,7 +28,7 @@ from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import fill_rising
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import RISK
-from bqcp.posterior.risk.curves import as_curves
+from bqcp.posterior.risk.curves.choice import as_curves
 from bqcp.posterior.risk.rcps import INEQUALITIES
 from bqcp.posterior.risk.sample import LossSample
 from bqcp.posterior.risk.search import RiskSearch, Rule

@@ -12,7 +12,7 @@ from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.tails import Tails
 from bqcp.posterior.numerics.mixture import Mixture
 from bqcp.posterior.numerics.search import fill_rising, first_true, first_true_at
-from bqcp.posterior.risk.curves import Curves
+from bqcp.posterior.risk.curves.base import Curves
 
 MANY_ALIKE = 256
 """Past this many rows that differ only in their test weights, none gets a pass over the losses."""

@@ -7,7 +7,7 @@ import numpy as np
 from bqcp.inputs.arrays import Bools, Floats, Ints, row_blocks
 from bqcp.posterior.distributions.average import CELLS
 from bqcp.posterior.masses.base import Masses
-from bqcp.posterior.risk.curves import UnorderedTable
+from bqcp.posterior.risk.curves.table import UnorderedTable
 from bqcp.posterior.risk.search import PValues, RiskSearch
 
 

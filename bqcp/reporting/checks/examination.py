@@ -21,7 +21,7 @@ def of_assumptions(
         copies.duplicates(known),
         copies.shared_rows(known, test, reused),
     ]
-    if getattr(calibration.evidence, "kind", None) == "approximate":
+    if calibration.evidence.kind == "approximate":
         why = "each calibration row was scored by a model of its own fold"
         checks.append(Check.not_run("test scores", why))
     else:

@@ -63,7 +63,7 @@ def calibration_sample(predictor: Predictor, focus: BasePosterior, promise: Prom
     alphas = promise.bound * np.array([promise.loss, max(promise.loss, HARD_SHARE)])
     thresholds = _thresholds(predictor, focus, alphas, examined)
     evidence = calibration.evidence if len(examined) == total else calibration.evidence[examined]
-    losses, some = _losses(evidence, thresholds[:, 0]), examined[kept.rows]
+    losses, some = evidence.losses_at(thresholds[:, 0]) / promise.bound, examined[kept.rows]
     times = units.codes if units is not None and units.basis == "series" else calibration.steps
     return Sample(
         total,
@@ -74,7 +74,7 @@ def calibration_sample(predictor: Predictor, focus: BasePosterior, promise: Prom
         calibration.evidence.largest[some],
         losses[kept.rows],
         _by_class(kept, rows, losses),
-        _losses(evidence[kept.rows], thresholds[kept.rows, 1]),
+        evidence[kept.rows].losses_at(thresholds[kept.rows, 1]) / promise.bound,
         some if times is None else times[some],
         rows.effect(losses),
     )
@@ -143,17 +143,6 @@ def _thresholds(predictor: Predictor, focus: BasePosterior, alphas: Floats, rows
             by_class = predictor.answers(Question(alphas, None), None)["threshold"][0]
             return np.asarray(by_class[context[rows]])
         return predictor.answers(Question(alphas, None), context[rows])["threshold"]
-
-
-def _losses(evidence: Any, thresholds: Floats) -> Floats:
-    """Each row's loss at its own threshold, as a share of the bound."""
-    if evidence.quantity.name == "coverage":
-        return np.asarray(evidence.points > thresholds, dtype=np.float64)
-    owners = np.repeat(np.arange(len(evidence)), evidence.counts)
-    drops = evidence.sizes_of_drops() * (evidence.points > thresholds[owners])
-    return np.asarray(
-        np.bincount(owners, drops, len(evidence)) / evidence.divisors / evidence.bound
-    )
 
 
 def _by_class(kept: KeptRows, rows: Rows, losses: Floats) -> Tally | None:

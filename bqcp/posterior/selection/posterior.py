@@ -20,7 +20,7 @@ from bqcp.posterior.masses.order import SortedScores, as_threshold_columns
 from bqcp.posterior.masses.tails import EqualTails
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import COVERAGE
-from bqcp.posterior.ranking import Ranking
+from bqcp.posterior.selection.ranking import Ranking
 
 
 class SelectivePosterior(BasePosterior):

@@ -1,0 +1,1 @@
+"""The posterior over the share of selected rows that are right."""
