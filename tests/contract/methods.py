@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import bqcp
 
@@ -84,12 +85,20 @@ def fitted_metric(**options):
     return bqcp.MetricConformal(smoother=smoother, **options).fit(X, y)
 
 
-def regressor(score, draw=points):
-    return partial(bqcp.ConformalRegressor, score=score), draw
+def regressor(score, draw=points, **options):
+    return partial(bqcp.ConformalRegressor, score=score, **options), draw
 
 
 def classifier(score, **options):
     return partial(bqcp.ConformalClassifier, score=score, **options), classes
+
+
+def cross_regressor(score, method):
+    return partial(bqcp.CrossConformalRegressor, LinearRegression(), 3, score, method), pairs
+
+
+def cross_classifier(method):
+    return partial(bqcp.CrossConformalClassifier, LogisticRegression(), 3, "aps", method), classes
 
 
 PREDICTORS = {
@@ -98,7 +107,15 @@ PREDICTORS = {
     "cqr": regressor("cqr", pairs),
     "relative": regressor("relative"),
     "log": regressor("log"),
-    "upper bound": (partial(bqcp.ConformalRegressor, side="upper", bounds=(0, None)), points),
+    "adaptive": regressor("adaptive", pairs),
+    "upper bound": regressor("absolute", side="upper", bounds=(0, None)),
+    "lower bound": regressor("absolute", side="lower"),
+    "equal tails": regressor("absolute", side="equal_tails"),
+    "box": regressor("absolute", plane),
+    "pooled regressor": cross_regressor("adaptive", "pooled"),
+    "CV+": cross_regressor("absolute", "plus"),
+    "pooled classifier": cross_classifier("pooled"),
+    "cross-conformal sets": cross_classifier("plus"),
     "own interval score": regressor(Root()),
     **{name: classifier(name) for name in ("lac", "aps", "aps_inclusive", "raps", "top_k")},
     "randomized aps": classifier("aps", randomized=True),

@@ -28,6 +28,9 @@ class Case:
         chosen, self.context_of = WEIGHTINGS[weighting]
         self.rng, self.code = rng, CODE.get(name, {}) | CODE.get(weighting, {})
         self.predictor = make(weighting=chosen, law=law).calibrate(*self.rows(n))
+        self.n = n // 2 if name == "adaptive" else n  # the other rows learn the score
+        if "model_" in vars(self.predictor):
+            self.code["model"] = self.predictor.model_
         self.quantity = self.predictor.calibration.evidence.quantity
 
     def rows(self, n):
@@ -89,7 +92,7 @@ def test_copies_predict_alike(name, weighting, rng, tmp_path):
         assert type(other) is type(predictor)
         expected = sets_of(predictor, X, ALPHAS, confidence, context)
         np.testing.assert_array_equal(sets_of(other, X, ALPHAS, confidence, context), expected)
-    assert predictor.with_weighting(None).posterior().n == 200
+    assert predictor.with_weighting(None).posterior().n == case.n
     with pytest.raises(ValueError, match=r"not (calibrated|fitted)"):
         sets_of(clone(predictor), X, 0.1, None, context)
 
@@ -100,7 +103,7 @@ def test_the_report_states_the_weighting_and_checks_held_out_rows(name, weightin
     X, y, context = case.rows(40)
     report = case.predictor.report(X, y, 0.2, 0.8, context)
     record = json.loads(report.to_json())
-    assert (record["quantity"], record["n"]) == (case.quantity.name, 200)
+    assert (record["quantity"], record["n"]) == (case.quantity.name, case.n)
     assert record["averaged_over"] == case.predictor.coverage_of
     outcomes = case.predictor.evaluate(sets_of(case.predictor, X, 0.2, None, context), y)
     assert record["held_out"]["rules"]["mean_rule"]["value"] == pytest.approx(outcomes.mean())
@@ -117,7 +120,7 @@ def test_the_page_of_a_report_is_drawn(name, rng):
 @each
 def test_online_service_issues_the_same_sets_and_recalibrates(name, weighting, rng):
     case = Case(name, weighting, rng)
-    X, y, context = case.rows(200)
+    X, y, context = case.rows(case.n)
     online = bqcp.OnlineConformal(case.predictor, 0.2)
     tickets, sets = online.predict(X, context)
     expected = sets_of(case.predictor.numbered(tickets), X, 0.2, None, context)
