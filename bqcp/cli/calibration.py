@@ -122,8 +122,9 @@ class Calibration:
         self.classes = find_classes(batch, recipe) if recipe.probabilities else []
         self.predictor = recipe.predictor(self.classes)
         rows = read_rows(batch, recipe, True, self.classes, [{} for _ in recipe.group or ()])
+        units = read_units(batch, recipe)
         with rows.blamed():
-            self.predictor.calibrate(rows.X, rows.y, rows.context, read_units(batch, recipe))
+            self.predictor.calibrate(rows.X, rows.y, rows.context, units)
 
     def _whole(self, table: Table, names: list[str]) -> tuple[Batch, Features | None]:
         sliced = slice_columns(table, self.slices)

@@ -98,7 +98,8 @@ class Comparison:
 
     @property
     def _footnote(self) -> str:
-        return f"{self.measured['value'].shape[1]:,} trials; ± is one standard error."
+        trials = self.measured["value"].shape[1]
+        return f"{trials:,} trials; ± is one standard error." if trials > 1 else "1 trial."
 
     @cached_property
     def _per_trial(self) -> dict[str, Floats]:

@@ -152,7 +152,7 @@ class Trial:
             yield self._sized(outcome, sets, predictor.sizes(sets), are_intervals, level.alpha)
 
     def _of_sets(self, sets: Any, alpha: float) -> Outcome:
-        sizes = sizes_of(sets) if np.shape(self.test.y)[1:] in ((), (1,)) else _of_several(sets)
+        sizes = sizes_of(sets, y=self.test.y)
         if sizes.shape != (len(self.test),):
             raise InputError(
                 f"A function must return a predictor, or an interval or set for each of the "
@@ -185,14 +185,6 @@ class Trial:
             infinite=1 - len(finite) / len(sizes),
             interval_score=interval_score(self.test.y, sets, alpha) if is_scored else np.nan,
         )
-
-
-def _of_several(sets: Any) -> Any:
-    """Sizes where y has several columns: sets of labels, or boxes, measured as a regressor does."""
-    if np.ndim(sets) < 3:
-        return sizes_of(sets)
-    widths = sizes_of(np.swapaxes(sets, 1, 2))
-    return np.prod(widths ** (1 / widths.shape[1]), axis=1)
 
 
 def _is_predictor(method: Any) -> bool:

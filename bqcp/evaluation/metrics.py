@@ -21,13 +21,13 @@ from bqcp.inputs.arrays import (
     require,
     require_same_length,
 )
-from bqcp.inputs.columns import in_known_order, require_aligned
+from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import LabelSet, encode, factorize, group_codes, listed
 from bqcp.posterior.dependence.design import column_of
 from bqcp.posterior.levels import as_alphas
-from bqcp.predictors.targets import as_targets, in_boxes
+from bqcp.predictors.targets import as_targets, box_sizes, in_boxes
 from bqcp.scores.checks import sample_rows
 from bqcp.scores.classes import as_classes, class_codes, infer_classes, warn_if_misordered
 
@@ -46,8 +46,8 @@ def covered(y: Any, predictions: Any, classes: Any = None) -> Bools:
     If y is (m, d), the predictions are boxes, which must hold every output that is not masked.
     """
     require_aligned(y=y, predictions=predictions)
-    if _are_boxes(y, predictions):
-        return in_boxes(as_targets(y), np.asarray(predictions))
+    if (boxes := _as_boxes(y, predictions)) is not None:
+        return in_boxes(as_targets(y, _outputs_in(predictions) or None), boxes)
     array = as_predictions(predictions, classes)
     if array.dtype == object:
         return _in_lists(y, array)
@@ -121,7 +121,7 @@ def coverage_by_group(
     n, successes = np.bincount(codes), np.bincount(codes, hits)
     effects = design_effects(hits, codes, units)
     lower, upper = clopper_pearson(successes / effects, n / effects)
-    size = np.bincount(codes, sizes_of(predictions, classes)) / n
+    size = np.bincount(codes, sizes_of(predictions, classes, y)) / n
     columns = {"n": n, "coverage": successes / n, "lower": lower, "upper": upper, "mean_size": size}
     if effects.max() > 1 or not (units is None or isinstance(units, str)):
         columns["n_eff"] = n / effects
@@ -135,7 +135,7 @@ def coverage_by_size(
 
     A range is labelled by its largest width.
     """
-    sizes = sizes_of(predictions, classes)
+    sizes = sizes_of(predictions, classes, y)
     if sizes.dtype.kind == "f":
         tops = np.quantile(sizes, np.linspace(0, 1, bins + 1)[1:], method="inverted_cdf")
         # Widths that differ by rounding alone belong together.
@@ -167,6 +167,7 @@ def as_predictions(predictions: Any, classes: Any = None) -> NDArray[Any]:
         array = as_floats(array, "predictions") == 1  # pandas' booleans that can be missing
     if array.dtype == bool and array.ndim in (2, 3) and array.size:
         return array
+    _refuse_boxes(array)
     if array.ndim not in (2, 3) or array.shape[1] != 2:
         raise InputError(
             f"Intervals must have shape (m, 2), not {array.shape}.", SETS, field="predictions"
@@ -174,8 +175,10 @@ def as_predictions(predictions: Any, classes: Any = None) -> NDArray[Any]:
     return as_floats(array, "predictions", allow_infinite=True)
 
 
-def sizes_of(predictions: Any, classes: Any = None) -> Any:
-    """The number of labels in each set, or the width of each interval."""
+def sizes_of(predictions: Any, classes: Any = None, y: Any = None) -> Any:
+    """The number of labels in each set, or the width of each interval. `y` tells boxes apart."""
+    if (boxes := _as_boxes(y, predictions)) is not None:
+        return box_sizes(boxes)
     array = as_predictions(predictions, classes)
     if array.dtype == object:
         return np.fromiter(map(len, array.flat), np.intp).reshape(array.shape)
@@ -265,9 +268,34 @@ def _in_columns(y: Any, predictions: Any, classes: Any) -> Bools:
     return hits
 
 
-def _are_boxes(y: Any, predictions: Any) -> bool:
+def _outputs_in(predictions: Any) -> list[str]:
+    """The outputs of a frame of boxes, which has the columns lower_NAME and upper_NAME."""
+    columns = column_names(predictions) or []
+    names = [one.removeprefix("lower_") for one in columns if one.startswith("lower_")]
+    return [name for name in names if f"upper_{name}" in columns]
+
+
+def _as_boxes(y: Any, predictions: Any) -> Floats | None:
+    """(m, d, 2), perhaps with an axis of alphas, if y has d columns and these are its boxes."""
+    names = _outputs_in(predictions)
     are_ends = isinstance(predictions, np.ndarray) and predictions.dtype.kind == "f"
-    return are_ends and predictions.ndim > 2 and np.shape(y)[1:] not in ((), (1,))
+    if not (names or (are_ends and predictions.ndim > 2)) or np.shape(y)[1:] in ((), (1,)):
+        return None
+    if names:
+        ends = [f"{end}_{name}" for name in names for end in ("lower", "upper")]
+        predictions = as_frame(predictions).select(ends).to_numpy().reshape(-1, len(names), 2)
+    return as_floats(predictions, "predictions", allow_infinite=True)
+
+
+def _refuse_boxes(array: NDArray[Any]) -> None:
+    """Intervals at two alphas have the shape of boxes too, but nest: their ends never both rise."""
+    is_like = array.ndim == 3 and array.shape[1] > 1 and array.shape[2] == 2
+    if is_like and array.dtype.kind == "f" and (array[..., 0] < array[..., 1]).all():
+        raise InputError(
+            f"These are boxes for {array.shape[1]} outputs, where intervals were expected.",
+            "Pass one output, boxes[:, j].",
+            field="predictions",
+        )
 
 
 def _ends(intervals: Any) -> tuple[Floats, Floats]:

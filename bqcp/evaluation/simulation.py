@@ -195,7 +195,13 @@ def _sampler(source: Any, n: int | None, n_test: int | None) -> _Sampler:
                 "Resplits of weighted rows have no one coverage law.",
                 "Pass one group's scores, or state the truth in a WeightedDesign.",
             )
-        source = source.posterior().scores
+        if not hasattr(posterior := source.posterior(), "scores"):
+            raise InputError(
+                f"A {type(source).__name__} of this kind has no scores whose coverage to simulate.",
+                "Check it on test rows, with its report.",
+                field="source",
+            )
+        source = posterior.scores
     pool = np.sort(as_vector(source, "source", allow_infinite=True))
     n = as_count(len(pool) // 2 if n is None else n, "n")
     if n + (n_test or 1) > len(pool):

@@ -11,6 +11,9 @@ from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import listed
 
+MOST_CONTEXTS = 100
+"""A list may hold a context for each of several weightings. A longer one holds rows."""
+
 
 def column_names(table: Any) -> list[str] | None:
     """None for anything but a data frame."""
@@ -88,6 +91,8 @@ def require_aligned(**arguments: Any) -> None:
 
     Rows are read by position, so one of them was sorted or shuffled without the others.
     """
+    if isinstance(context := arguments.get("context"), list | tuple):
+        arguments |= {f"context[{at}]": one for at, one in enumerate(context[:MOST_CONTEXTS])}
     indexed = [(name, one.index) for name, one in arguments.items() if hasattr(one, "iloc")]
     for (first, known), (name, index) in combinations(indexed, 2):
         if index.equals(known) or len(index) != len(known) or index.nlevels != known.nlevels:
@@ -102,10 +107,15 @@ def require_aligned(**arguments: Any) -> None:
                 f"{name} has the index labels of {first} in another order.",
                 f"To match rows by label, {by_label}; to match them by position, pass "
                 f"{name}.to_numpy().",
-                field=name,
+                field=name.removesuffix("]").partition("[")[0],
                 row=int(moved.argmax()),
                 fault="is out of order",
             )
+
+
+def row_labels(values: Any) -> Any:
+    """What `require_aligned` needs of `values`, for an argument that comes in a later call."""
+    return values.index.to_series() if hasattr(values, "iloc") else None
 
 
 def _positions(found: list[Any], wanted: Any) -> list[int]:

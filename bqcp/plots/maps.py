@@ -9,6 +9,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.colorbar import Colorbar
 
 from bqcp.inputs.arrays import Floats, as_vector, require_same_length
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import listed
 from bqcp.plots import style
@@ -43,6 +44,7 @@ def place_map(
     >>> reg = reg.calibrate(zeros, rng.normal(scale=places[:, 0]), context=places)
     >>> ax = bqcp.plots.place_map(places, reg.predict_frame(zeros, context=places), "n_eff")
     """
+    require_aligned(places=places, frame=frame)
     points = as_coordinates(places)
     if points.shape[1] < 2:
         raise InputError(f"A map needs two coordinates, but places has shape {points.shape}.")

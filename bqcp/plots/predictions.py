@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from bqcp.evaluation.metrics import as_predictions, covered, sizes_of
 from bqcp.inputs.arrays import as_count, as_vector, require_same_length
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
@@ -37,6 +38,7 @@ def intervals(
     >>> import bqcp
     >>> ax = bqcp.plots.intervals([[0, 2], [1, 4], [-np.inf, np.inf]], y=[1, 5, 3])
     """
+    require_aligned(predictions=predictions, y=y, x=x)
     sizes = _one_level(predictions)
     if sizes.dtype.kind != "f":
         raise InputError(

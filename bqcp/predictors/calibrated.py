@@ -245,6 +245,12 @@ class Calibrated(Estimator, Stored, ABC):
                 )
             own = as_alphas(by_class(alpha, calibration.classes, "alpha"))
             asked = own[:, None] == (alpha := np.unique(own))
+        elif _is_indexed_by(alpha, calibration.classes):
+            raise InputError(
+                "alpha is indexed by the classes, but a sequence asks for sets at each level.",
+                "For an alpha for each class, pass alpha.to_dict(); otherwise alpha.to_numpy().",
+                field="alpha",
+            )
         alphas = as_alphas(alpha, calibration.evidence.bound).reshape(-1)
         return Question(alphas, as_confidence(confidence), diagnose, asked=asked)
 
@@ -287,6 +293,11 @@ class Calibrated(Estimator, Stored, ABC):
         if context is not None:
             require_aligned(X=X, context=context)
         return self.answers(question, self.calibration.read(context, X, rows))
+
+
+def _is_indexed_by(values: Any, classes: tuple[Any, ...]) -> bool:
+    labels = list(values.index) if hasattr(values, "iloc") else []
+    return labels != list(range(len(labels))) and set(labels) == set(classes)
 
 
 def _steps_in_time(*arguments: Any) -> Ints | None:

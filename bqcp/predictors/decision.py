@@ -24,7 +24,13 @@ from bqcp.scores.classes import class_codes, infer_classes, warn_if_misordered
 from bqcp.scores.decisions import Control, as_control
 from bqcp.scores.detectors import warn_if_reversed
 from bqcp.scores.probabilities import row_maxima
-from bqcp.scores.two_classes import as_class_table, is_one_column, positive_column, two_classes
+from bqcp.scores.two_classes import (
+    as_class_table,
+    class_of_column,
+    is_one_column,
+    positive_column,
+    two_classes,
+)
 from bqcp.weighting.base import Context
 from bqcp.weighting.choice import as_weighting
 
@@ -48,7 +54,8 @@ class ConformalDecision(Calibrated):
     positive : label, optional
         The class to select. By default 1 or True, beside 0, -1 or False.
     classes : sequence, optional
-        As for `ConformalClassifier`. A single column is that of the second.
+        As for `ConformalClassifier`. A single column is that of the second, unless it is named
+        after the first.
     weighting : `Groups` or None
         A threshold for each group. Recall and the false-positive rate also take `Decay`,
         `GeoKernel`, a function, and a `DensityRatio` that has a bound.
@@ -161,7 +168,7 @@ class ConformalDecision(Calibrated):
 
         `coverage_gate` and `CoverageMonitor` take these, with the target 1 - alpha.
         """
-        require_aligned(X=X, y=y)
+        require_aligned(X=X, y=y, context=context)
         question = self.question(as_fraction(alpha, "alpha"), confidence)
         outputs, selected, _ = self._decided(question, X, context)
         chosen, right = selected[:, 0], ~self.scores(outputs, y).wrong
@@ -197,7 +204,7 @@ class ConformalDecision(Calibrated):
         self.require_calibrated()
         raw = self._raw(X)
         raw = raw if is_one_column(raw) else in_known_order(raw, self.columns_, "probabilities")
-        return as_class_table(raw, self.classes_, self.model, self.logits)
+        return self._table(raw)
 
     def scores(self, outputs: Floats, y: Any) -> Selections:
         require_same_length(X=outputs, y=(codes := class_codes(y, self.classes_)))
@@ -222,7 +229,7 @@ class ConformalDecision(Calibrated):
             self.classes_ = infer_classes(self.classes, self.model, raw, y)
             self.columns_ = column_names(raw)
         self.positive_ = None if rate.answers else positive_column(self.classes_, self.positive)
-        outputs = as_class_table(raw, self.classes_, self.model, self.logits)
+        outputs = self._table(raw)
         self.seen_ = seen = self.scores(outputs, y)
         if not rate.answers:
             remedy = "Check positive= and the order of classes=."
@@ -277,6 +284,14 @@ class ConformalDecision(Calibrated):
         return predictions_of(
             self.model, "decision_function" if self.logits else "predict_proba", X
         )
+
+    def _table(self, raw: Any) -> Floats:
+        table = as_class_table(raw, self.classes_, self.model, self.logits)
+        if not is_one_column(raw):
+            return table
+        has_order = self.classes is not None or hasattr(self.model, "classes_")
+        own = class_of_column(raw, self.classes_, None if has_order else self.positive_)
+        return table if own else table[:, ::-1]
 
     def _values(self, outputs: Floats) -> Floats:
         return row_maxima(outputs) if self.positive_ is None else outputs[:, self.positive_].copy()

@@ -17,6 +17,7 @@ from bqcp.calibration.calibration import Calibration
 from bqcp.calibration.evidence import Scores
 from bqcp.calibration.question import Question
 from bqcp.inputs.arrays import Floats, Ints, Seed, as_vector, require_same_length, row_blocks
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.order import as_threshold_columns
@@ -59,6 +60,8 @@ class PredictiveDistribution:
     context: Context | None
     origin: float
     """The score whose signed score is 0."""
+    labels: Any = None
+    """The index of a pandas X."""
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -123,7 +126,8 @@ class PredictiveDistribution:
 
     def crps(self, y: Any) -> Floats:
         """Each row's continuous ranked probability score: the integral of (`cdf` - step at y)^2."""
-        observed = as_vector(y, "y")
+        require_aligned(X=self.labels, y=y)
+        observed = as_vector(np.full(len(self), y) if np.isscalar(y) else y, "y")
         require_same_length(X=self.outputs, y=observed)
         scores = np.full(len(self), np.inf)
         for rows, posterior, entries in self._parts(False):
@@ -177,6 +181,7 @@ class PredictiveDistribution:
         confident: bool = False,
     ) -> Floats:
         """`value` of how many of each row's atoms precede each y."""
+        require_aligned(X=self.labels, y=y)
         columns, last = as_threshold_columns(y, (len(self),), "y")
         values = np.empty(columns.shape)
         for rows, posterior, entries in self._parts(confident):
@@ -225,6 +230,7 @@ def signed_calibration(calibration: Calibration) -> tuple[Calibration, float]:
             "A distribution needs to know on which side of its prediction each calibration row "
             "fell, and this calibration does not.",
             "Calibrate one output with side='both'. A file of format 1 must be calibrated again.",
+            field="side",
         )
     finite = evidence.values[np.isfinite(evidence.values)]
     # At a score of 0 the two ends meet. Where scores can be lower, the origin is below them all.

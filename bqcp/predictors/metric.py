@@ -10,7 +10,7 @@ from scipy import sparse
 
 from bqcp.calibration.question import Columns
 from bqcp.inputs.arrays import Bools, Floats, Seed, require_fits, require_same_length
-from bqcp.inputs.columns import require_aligned
+from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import InputError, warn
 from bqcp.metric.covariates import AllColumns, CovariateReader, NumericColumns
 from bqcp.metric.forest import MetricForest
@@ -72,6 +72,9 @@ class MetricConformal(Predictor):
     training_: Training
     scorer_: MetricScore
 
+    columns_: list[str] | None = None
+    """The names of the responses' columns, if they had any."""
+
     def __init__(
         self,
         space: SpaceLike = "euclidean",
@@ -95,7 +98,7 @@ class MetricConformal(Predictor):
         require_aligned(X=X, Y=Y)
         space, smoother = self.space_, self._checked_smoother()
         responses = space.encode(Y, "Y").copy()
-        predictions = self._predictions(X, responses)
+        predictions = self._predictions(X, responses, column_names(Y))
         reader = AllColumns.fit(X) if predictions is None else NumericColumns.fit(X, predictions)
         sites = as_sites(space, responses, reader.read(X, predictions), predictions)
         require_same_length(X=sites, Y=responses)
@@ -115,6 +118,7 @@ class MetricConformal(Predictor):
             scorer = CPS.fit(partial(training.held_out, space), training.unit(space))
         self.set_params()
         self.reader_, self.training_, self.scorer_ = reader, training, scorer
+        self.columns_ = column_names(Y)
         return self
 
     @property
@@ -140,17 +144,18 @@ class MetricConformal(Predictor):
     def outputs(self, X: Any) -> Sites:
         """The covariates of each row and, if there is a model, its prediction."""
         responses = self.responses_
-        predictions = self._predictions(X, responses)
+        predictions = self._predictions(X, responses, self.columns_)
         return as_sites(self.space_, responses, self.reader_.read(X, predictions), predictions)
 
     def calibration_outputs(self, X: Any, y: Any) -> Sites:
+        self.columns_ = self.columns_ or column_names(y)
         sites = self.outputs(X)
         if np.array_equal(sites["x"], self.training_.covariates) and self._are_responses(y):
             warn("These are the training rows, so coverage is not guaranteed. Calibrate on others.")
         return sites
 
     def scores(self, outputs: Sites, y: Any) -> Floats:
-        points = self.space_.encode_like(self.responses_, y, "Y")
+        points = self._points(y, "Y")
         require_same_length(X=outputs, Y=points)
         pairs = zip(self._locals(outputs), points[:, None], strict=True)
         return np.concatenate([local.scale.score(local.radii(point)) for local, point in pairs])
@@ -343,23 +348,30 @@ class MetricConformal(Predictor):
             raise NotCalibratedError("This MetricConformal is not fitted.", "Call fit first.")
         return self.training_
 
-    def _predictions(self, X: Any, responses: Coordinates) -> Coordinates | None:
+    def _points(self, given: Any, name: str) -> Coordinates:
+        ordered = in_known_order(given, self.columns_, name)
+        return self.space_.encode_like(self.responses_, ordered, name)
+
+    def _predictions(
+        self, X: Any, responses: Coordinates, columns: list[str] | None
+    ) -> Coordinates | None:
         if self.model is None:
             return None
         name = "model's output"
-        points = self.space_.nearest(predictions_of(self.model, "predict", X), name)
+        raw = in_known_order(predictions_of(self.model, "predict", X), columns, name)
+        points = self.space_.nearest(raw, name)
         return self.space_.encode_like(responses, points, name)
 
     def _table(self, X: Any, candidates: Any, levels: int = 1) -> tuple[Sites, Coordinates]:
         sites = self.outputs(X)
         candidates = self.grid() if candidates is None else candidates
-        points = self.space_.encode_like(self.responses_, candidates, "candidates")
+        points = self._points(candidates, "candidates")
         require_fits(len(sites) * len(points) * levels, "The table", "Pass fewer rows of X.")
         return sites, points
 
     def _are_responses(self, Y: Any) -> bool:
         """Whether the first of these points are those that `fit` saw."""
-        points = self.space_.encode_like(self.responses_, Y, "Y")
+        points = self._points(Y, "Y")
         return not self.space_.between(points[:16], self.responses_[:16]).diagonal().any()
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from bqcp.calibration.evidence import Scores
 from bqcp.calibration.question import Columns, Question
 from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_fits, require_same_length
-from bqcp.inputs.columns import column_names, in_known_order, require_aligned
+from bqcp.inputs.columns import column_names, in_known_order, require_aligned, row_labels
 from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.dependence.serial import Serial
 from bqcp.posterior.distributions.coverage import Kind
@@ -20,6 +20,7 @@ from bqcp.predictors.distribution import PredictiveDistribution, signed_calibrat
 from bqcp.predictors.folds import Split, blocks_of, learning_and_calibrating
 from bqcp.predictors.targets import (
     as_targets,
+    box_sizes,
     each_output,
     in_boxes,
     leading_columns,
@@ -138,7 +139,8 @@ class ConformalRegressor(Predictor):
         (signed, origin), outputs = signed_calibration(self.calibration), self.outputs(X)
         read = self.calibration.read(context, X, len(outputs))
         # The copy keeps this calibration's score, whatever the regressor learns next.
-        return PredictiveDistribution(copy.copy(self).sets, outputs.copy(), signed, read, origin)
+        sets = copy.copy(self).sets
+        return PredictiveDistribution(sets, outputs.copy(), signed, read, origin, row_labels(X))
 
     # The predictor protocol
 
@@ -179,10 +181,7 @@ class ConformalRegressor(Predictor):
         lower, upper = sets[..., 0], sets[..., 1]
         if np.isinf(lower).all() != np.isinf(upper).all():
             return None
-        if self.box_ is None:
-            return upper - lower
-        tiny = np.finfo(np.float64).tiny
-        return np.asarray(np.exp(np.log(np.maximum(upper - lower, tiny)).mean(axis=1)))
+        return upper - lower if self.box_ is None else box_sizes(sets)
 
     def point_predictions(self, outputs: Floats) -> Floats:
         return _stacked([self._sided.point(one) for one in self._each(outputs)])
@@ -239,7 +238,7 @@ class ConformalRegressor(Predictor):
         return model_outputs(self.model, X)
 
     def _read(self, raw: Any) -> list[Floats]:
-        raw = in_known_order(raw, self.columns_, "predictions")
+        raw = in_known_order(raw, self.columns_ or self.output_names_, "predictions")
         if self.model is None and self._adapts:
             raw = leading_columns(raw, self.n_outputs_)
         each = self._clipped([self._score.read(one) for one in each_output(raw, self.n_outputs_)])
@@ -256,7 +255,9 @@ class ConformalRegressor(Predictor):
         return [outputs] if self.n_outputs_ == 1 else list(outputs.swapaxes(0, 1))
 
     def _targets(self, y: Any, beside: Floats) -> Floats:
-        targets = as_targets(y, self.output_names_, self.n_outputs_)
+        one_each = len(self.columns_ or ()) == self.n_outputs_ > 1
+        names = self.output_names_ or (self.columns_ if one_each else None)
+        targets = as_targets(y, names, self.n_outputs_)
         require_same_length(X=beside, y=targets)
         return targets
 

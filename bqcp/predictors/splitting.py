@@ -46,6 +46,9 @@ def three_way_split(
     >>> three_way_split(list("abcd"), times=[2024, 2021, 2023, 2022])
     ((['b', 'd'],), (['c'],), (['a'],))
     """
+    if any(array is None or np.isscalar(array) for array in arrays):
+        remedy = "Leave out any None, and give the other arguments by name."
+        raise InputError("Each array must have rows.", remedy, field="arrays")
     lengths = [array.shape[0] if hasattr(array, "shape") else len(array) for array in arrays]
     if len(set(lengths)) != 1:
         raise InputError(

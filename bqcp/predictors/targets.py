@@ -38,6 +38,12 @@ def in_boxes(targets: Floats, boxes: Floats) -> Bools:
     return np.asarray(~((observed < boxes[:, :, 0]) | (boxes[:, :, 1] < observed)).any(axis=1))
 
 
+def box_sizes(boxes: Floats) -> Floats:
+    """The geometric mean of each box's widths."""
+    widths = np.maximum(boxes[:, :, 1] - boxes[:, :, 0], np.finfo(np.float64).tiny)
+    return np.asarray(np.exp(np.log(widths).mean(axis=1)))
+
+
 def each_output(predictions: Any, outputs: int) -> list[Any]:
     """What a model says of each output, from (n, outputs) or (n, outputs, columns)."""
     if outputs == 1:

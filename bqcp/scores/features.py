@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, Ints, as_array
 from bqcp.inputs.columns import meaning
-from bqcp.inputs.errors import InputError
+from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.frames import as_frame
-from bqcp.inputs.labels import listed
+from bqcp.inputs.labels import MISSING_SPELLINGS, listed
 from bqcp.storage.objects import Stored
 
 MOST_COLUMNS = 500
@@ -65,11 +65,29 @@ class Features(Stored):
             numbers, codes, texts = _cells(columns[place])
             if place in self.numeric:
                 numeric.append(numbers)
+                if not (numbers > GAP).any():
+                    self._warn_of_text(place, texts[codes])
             if place in self.categories:
                 known = {text: code for code, text in enumerate(self.categories[place])}
                 positions = np.array([known.get(text, -1) for text in texts])
                 categorical.append(np.where(numbers == GAP, positions[codes], -1))
         return np.array(numeric + categorical, dtype=np.float64).reshape(-1, rows).T
+
+    def _warn_of_text(self, place: int, texts: NDArray[Any]) -> None:
+        usual = {"", *map(meaning, MISSING_SPELLINGS), *self.categories.get(place, ())}
+        if (row := next((at for at, one in enumerate(texts) if one not in usual), None)) is None:
+            return
+        column = repr(self.names[place]) if self.names else place
+        warn(
+            CalibrationWarning(
+                f"Column {column} of X held numbers or dates at calibration, and now has only text "
+                f"such as {texts[row]!r}. The 'adaptive' score reads that as a gap, so coverage "
+                "may be lower.",
+                "Convert the column as it was converted for calibration.",
+                field="X",
+                row=row,
+            )
+        )
 
     def flagged(self, table: Floats) -> Floats:
         """What `read` gave, with a flag for each category. That is far wider, so pass a block."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, as_numbers, as_vector, require
+from bqcp.inputs.columns import column_names
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import listed, sorted_codes
 from bqcp.scores.classes import as_classes, in_class_order
@@ -61,6 +62,14 @@ def positive_column(classes: NDArray[Any], positive: Any) -> int:
             settings=NAME_IT,
         )
     return int(labels.index(positive))
+
+
+def class_of_column(raw: Any, classes: NDArray[Any], positive: int | None) -> int:
+    """Whose a single column is: the class it is named after, the `positive` one, or the second."""
+    name = names[0] if (names := column_names(raw)) else getattr(raw, "name", None)
+    if isinstance(name, str) and name in (labels := classes.tolist()):
+        return int(labels.index(name))
+    return 1 if positive is None else positive
 
 
 def as_class_table(raw: Any, classes: NDArray[Any], model: Any, logits: bool) -> Floats:

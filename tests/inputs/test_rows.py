@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
 from scipy import sparse, stats
 
 import bqcp
@@ -13,6 +14,10 @@ from bqcp.inputs.columns import require_aligned
 
 Y = pd.Series([1.0, 3.0, 2.0])
 INTERVALS = pd.DataFrame({"lower": Y, "upper": Y})
+
+
+def forecast():
+    return bqcp.ConformalRegressor().calibrate(Y, 2 * Y).predict_distribution(Y)
 
 
 @pytest.mark.parametrize(
@@ -25,6 +30,14 @@ INTERVALS = pd.DataFrame({"lower": Y, "upper": Y})
         lambda y: bqcp.three_way_split(INTERVALS, y, sizes=(1, 1, 1)),
         lambda y: bqcp.false_negative_loss(Y.to_frame(), y.to_frame() > 1),
         lambda y: bqcp.step_loss(Y, y, bound=3),
+        lambda y: bqcp.design_effect(Y, bqcp.Serial(y)),
+        lambda y: forecast().crps(y),
+        lambda y: forecast().pit(y),
+        lambda y: forecast().band().at(y),
+        lambda y: bqcp.ConformalOutliers().calibrate(Y).report(Y, units=y),
+        lambda y: bqcp.ConformalDecision().calibrate(Y / 3, Y > 1).report(Y / 3, units=y),
+        lambda y: bqcp.plots.intervals(INTERVALS, y, ax=Figure().subplots()),
+        lambda y: bqcp.plots.place_map(INTERVALS, y.to_frame("width"), ax=Figure().subplots()),
     ],
 )
 def test_an_argument_sorted_alone_is_refused(call):
@@ -87,3 +100,16 @@ def test_the_multiprocessing_backend_gives_the_same_results():
     expected = run(None)
     with joblib.parallel_config(backend="multiprocessing"):
         np.testing.assert_array_equal(run(2), expected)
+
+
+def test_each_of_several_contexts_is_checked_against_the_rows():
+    reg = bqcp.ConformalRegressor(weighting=[bqcp.Groups(), bqcp.Decay(9)])
+    reg.calibrate(Y, Y, [Y > 0, Y])
+    for call in (
+        lambda context: reg.calibrate(Y, Y, context),
+        lambda context: reg.predict_interval(Y, 0.5, context=context),
+        lambda context: reg.report(Y, Y, context=context),
+    ):
+        with pytest.raises(bqcp.InputError, match=r"context\[1\]\.loc") as caught:
+            call([[True] * 3, Y.sort_values()])
+        assert (caught.value.field, caught.value.row) == ("context", 1)

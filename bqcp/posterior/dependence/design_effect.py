@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, as_vector
-from bqcp.posterior.dependence.design import StatedUnits, as_stated
+from bqcp.inputs.columns import require_aligned
+from bqcp.posterior.dependence.design import StatedUnits, as_stated, column_of
 from bqcp.posterior.dependence.sums import Sums, sums_of_values
 from bqcp.posterior.dependence.units import Units
 
@@ -21,7 +22,9 @@ def design_effect(values: Any, units: Any = None) -> float:
     >>> print(f"{design_effect(hits, units=np.repeat(range(400), 5)):.1f}")
     5.0
     """
+    require_aligned(values=values, units=column_of(units))
     outcomes = as_vector(values, "values")
+    outcomes = outcomes / (np.abs(outcomes).max() or 1)  # so that their squares stay in range
     return effect_of(as_units(units, outcomes), outcomes)
 
 

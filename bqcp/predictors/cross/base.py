@@ -12,7 +12,7 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import validate_data
 
 from bqcp.calibration.question import Columns, Question
-from bqcp.inputs.arrays import Floats, Ints, as_array, row_blocks
+from bqcp.inputs.arrays import Floats, Ints, as_array, require_same_length, row_blocks
 from bqcp.inputs.columns import take_rows
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.posterior.dependence.design import as_stated
@@ -70,7 +70,9 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
         """The same as `fit`."""
         if y is not None and not isinstance(y, list | tuple) and not hasattr(y, "shape"):
             y = as_array(y)
-        X, y = indexable(X, y)
+        (X,), (y,) = indexable(X), indexable(y)
+        if y is not None:
+            require_same_length(X=range(_row_count(X)), y=range(_row_count(y)))
         return super().calibrate(X, y, context, units)
 
     def require_calibrated(self) -> None:
@@ -191,7 +193,7 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
         if self.folds_ is None:
             return super()._predicted(question, X, context)
         (X,) = indexable(X)
-        rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        rows = _row_count(X)
         answers = self._answers_for(question, X, rows, context)
         thresholds = np.broadcast_to(answers["threshold"], (rows, *answers["threshold"].shape[1:]))
         width = len(self._models.members) * len(getattr(self, "classes_", "four"))
@@ -204,3 +206,7 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
             part = self if numbers is None else self.numbered(numbers)
             sets.append(part.nested_sets(outputs, thresholds[block]))
         return np.concatenate(means), np.concatenate(sets), answers
+
+
+def _row_count(values: Any) -> int:
+    return int(values.shape[0] if hasattr(values, "shape") else len(values))

@@ -10,9 +10,9 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from bqcp.calibration.evidence import Scores
-from bqcp.inputs.arrays import Bools, Floats, Seed
+from bqcp.inputs.arrays import Bools, Floats, Seed, as_array
 from bqcp.inputs.errors import InputError
-from bqcp.inputs.labels import as_labels
+from bqcp.inputs.labels import factorize
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.calibrated import Learnt
 from bqcp.predictors.classifier import ConformalClassifier
@@ -93,8 +93,8 @@ class CrossConformalClassifier(ClassifierMixin, CrossFitted, ConformalClassifier
 
     def learn(self, X: Any, y: Any, units: Any) -> Learnt:
         self._start(X, y)
-        lowest, labels = self._score.lowest, column_or_1d(y, warn=True)
-        as_labels(y, "y")  # refuses gaps by their row
+        lowest, labels = self._score.lowest, column_or_1d(as_array(y), warn=True)
+        factorize(y, "y")  # refuses gaps by their row
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)

@@ -49,7 +49,7 @@ def duplicates(sample: Sample) -> Check:
         name,
         f"About {share(copies)} or more of the calibration rows are copies of others, so the table "
         "is worth fewer rows than it has",
-        "remove the copies, or give them one label in units=",
+        "remove the copies, or give them one label in units= (--units)",
     )
 
 

@@ -23,7 +23,8 @@ def allowance(units: Units) -> Check:
             name,
             f"The calibration rows are not independent, since {units}, and the statement can only "
             "guess what that costs",
-            "calibrate with units= set to each row's subject or site, or to Serial(times)",
+            "calibrate with units= set to each row's subject or site (--units), or to "
+            "Serial(times) (--time)",
         )
     return Check.passed(name, f"the statement allows for dependent rows: {units}")
 
@@ -74,5 +75,6 @@ def trend(sample: Sample, promise: Promise) -> Check:
         f"Errors {'grow' if after > before else 'shrink'} down the calibration table: "
         f"{promise.quantity.name} is {promise.text(early_loss)} in its first "
         f"{share(1 - late[cut].mean())} and {promise.text(late_loss)} in the rest",
-        "if that order is time, calibrate on the latest rows, or give them more weight with Decay",
+        "if that order is time, calibrate on the latest rows, or give them more weight with "
+        "Decay (--half-life)",
     )

@@ -22,7 +22,11 @@ SIZE_SLACK = 0.015
 MOST_EXCESS = 0.1
 """A part is badly served if its loss is twice the usual one, or this much above it."""
 WORDS: dict[Way, tuple[str, str, str]] = {
-    "classes": ('for class "{}"', "class", "calibrate each class on its own rows, with ByClass"),
+    "classes": (
+        'for class "{}"',
+        "class",
+        "calibrate each class on its own rows, with ByClass (--by-class)",
+    ),
     "sizes of prediction": (
         "where the prediction is {}",
         "range",
@@ -31,7 +35,8 @@ WORDS: dict[Way, tuple[str, str, str]] = {
     "slices": (
         'in the slice "{}"',
         "slice",
-        "calibrate such rows apart, with Groups, or use a score that knows they are harder",
+        "calibrate such rows apart, with Groups (--group), or use a score that knows they are "
+        "harder",
     ),
 }
 

@@ -70,7 +70,7 @@ def inputs_shift(calibration: Sample, test: Sample | None, entries: Entries) -> 
         has_features = calibration.features.columns.isin(names).any()
         what = "features and predictions" if has_features else "predictions"
         return Check.passed(name, f"their {what} are spread as at calibration")
-    remedy = "weight the calibration rows with DensityRatio.fit, or label some new rows"
+    remedy = "weight the calibration rows with DensityRatio.fit (--weights), or label some new rows"
     return Check.failed(
         name,
         f"The test rows' inputs are unlike those at calibration: {gap}",

@@ -9,7 +9,6 @@ import numpy as np
 from bqcp.calibration.question import KINDS
 from bqcp.calibration.selections import Selections
 from bqcp.inputs.arrays import Bools
-from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import CalibrationWarning, collected_warnings
 from bqcp.inputs.text import label
 from bqcp.posterior.dependence.design_effect import as_units, effect_of
@@ -56,8 +55,7 @@ def of_decision(
     context: Any,
     units: Any,
 ) -> Contents:
-    shared.require_rows(X, y=y, context=context, units=units)
-    require_aligned(X=X, y=y, context=context)
+    shared.require_rows(X, y, context, units)
     alpha, confidence = as_fraction(alpha, "alpha"), as_fraction(confidence, "confidence")
     rate, seen = decision.controlled, decision.seen_
     with collected_warnings() as caught:

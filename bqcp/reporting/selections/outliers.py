@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, require_same_length
-from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import collected_warnings
 from bqcp.posterior.dependence.design_effect import as_units, effect_of
 from bqcp.posterior.levels import as_confidence, as_fraction
@@ -44,8 +43,7 @@ def of_outliers(
     context: Any,
     units: Any,
 ) -> Contents:
-    shared.require_rows(X, y=y, context=context, units=units)
-    require_aligned(X=X, y=y)
+    shared.require_rows(X, y, context, units)
     fdr, confidence = as_fraction(fdr, "fdr"), as_confidence(confidence)
     with collected_warnings():  # the check of independence says the same
         smallest, kind = outliers.smallest_p_value(confidence), outliers.kind

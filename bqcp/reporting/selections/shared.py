@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
+from bqcp.posterior.dependence.design import column_of
 from bqcp.predictors.calibrated import Calibrated
 from bqcp.reporting.checks.check import Check
 from bqcp.reporting.checks.order import allowance
@@ -35,8 +37,9 @@ class Statement:
     tested: bool
 
 
-def require_rows(X: Any, **others: Any) -> None:
-    for name, given in others.items():
+def require_rows(X: Any, y: Any, context: Any, units: Any) -> None:
+    require_aligned(X=X, y=y, context=context, units=column_of(units))
+    for name, given in {"y": y, "context": context, "units": units}.items():
         if X is None and given is not None:
             remedy = f"Pass the test rows as X. {name} describes those."
             raise InputError(f"{name} was given without X.", remedy, field=name)

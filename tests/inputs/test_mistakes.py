@@ -1,0 +1,45 @@
+"""Mistakes that another library would otherwise report in its own words, or not at all."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
+
+import bqcp
+
+X = np.random.default_rng(0).random((60, 1))
+HIGH = X[:, 0] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("call", "field", "row"),
+    [
+        (lambda: bqcp.three_way_split(X, None), "arrays", None),
+        (lambda: bqcp.CrossConformalRegressor(Ridge()).fit(X, X[1:, 0]), "y", None),
+        (lambda: bqcp.CrossConformalClassifier(GaussianNB()).fit(X[:3], ["a", "b", None]), "y", 2),
+        (
+            lambda: bqcp.simulate_coverage(bqcp.ConformalDecision().calibrate(X, HIGH)),
+            "source",
+            None,
+        ),
+    ],
+)
+def test_the_argument_and_the_row_are_named(call, field, row):
+    with pytest.raises(bqcp.InputError) as caught:
+        call()
+    assert (caught.value.field, caught.value.row) == (field, row)
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("boolean", bool), ("Int64", int)])
+def test_labels_that_can_be_missing_keep_their_type(dtype, kind):
+    clf = bqcp.CrossConformalClassifier(GaussianNB()).fit(X, pd.Series(HIGH).astype(dtype))
+    assert type(clf.predict_labels(X[:1])[0][0]) is kind
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_design_effect_has_no_unit(scale):
+    units = np.arange(60) // 3
+    values = X[units, 0] + X[:, 0]
+    expected = bqcp.design_effect(values, units)
+    assert bqcp.design_effect(scale * values, units) == pytest.approx(expected)
