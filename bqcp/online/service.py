@@ -121,7 +121,8 @@ class OnlineConformal(Locked, Stored):
 
         self._recent = RecentRows(size)
         steps = np.arange(n) if calibration.steps is None else calibration.steps
-        first: Rows = {"ticket": steps - n, "evidence": calibration.evidence}
+        # Below every ticket to come, also where only some rows of a longer table calibrated.
+        first: Rows = {"ticket": steps - (steps.max() + 1), "evidence": calibration.evidence}
         if calibration.context is not None:
             first["context"] = calibration.context
         self._recent.add(first)
