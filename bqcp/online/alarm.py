@@ -2,7 +2,7 @@
 
 It bets that, from some outcome on, the odds of a miss have been some factor above those that the
 Beta-Bernoulli predictive gives. A bet on a block's share of misses is fair however the outcomes
-within it hang together. docs/monitoring.md proves the bound on false alarms for blocks of one.
+within it hang together. docs/proofs.md proves the bound on false alarms for blocks of one.
 """
 
 import copy
