@@ -1,8 +1,11 @@
 """The public names, and what importing them costs."""
 
 import ast
+import inspect
+import re
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -39,6 +42,20 @@ def test_every_public_name_loads_and_is_in_the_api_page():
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert all(getattr(bqcp, name).__doc__ for name in bqcp.__all__)
     assert [name for name in bqcp.__all__ if f"`{name}" not in page] == []
+
+
+def test_the_api_page_has_the_true_signatures():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    calls = re.findall(r"`([\w.]+)\(([^`]*)\)`", page)
+    public = [(name, text) for name, text in calls if name.split(".")[0] in bqcp.__all__]
+    assert len(public) > 25
+
+    def described(function):
+        parameters = inspect.signature(function).parameters.values()
+        return [(one.name, one.kind, one.default) for one in parameters]
+
+    for name, text in public:
+        assert described(eval(f"lambda {text}: None")) == described(attrgetter(name)(bqcp)), name
 
 
 @pytest.mark.parametrize(

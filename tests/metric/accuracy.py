@@ -1,6 +1,6 @@
 """Conditional coverage and size of sets on the line, against laws that are known exactly.
 
-``python -m tests.metric.accuracy`` prints the table of docs/metric-spaces.md.
+``python -m tests.metric.accuracy`` prints the figures of docs/metric-spaces.md.
 """
 
 from collections.abc import Callable
