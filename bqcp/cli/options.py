@@ -137,7 +137,7 @@ def _option(takes: Any, help: str, type: Any = str) -> dict[str, Any]:
 def _delimiter(given: str) -> str:
     delimiter = "\t" if given in ("tab", r"\t") else given
     if len(delimiter) != 1 or delimiter in '"\r\n' or not delimiter.isascii():
-        raise ValueError(f"give one ASCII character, or tab; not {given!r}.")
+        raise click.BadParameter(f"give one ASCII character, or tab; not {given!r}.")
     return delimiter
 
 
@@ -146,14 +146,16 @@ def _bounds(given: str) -> tuple[float, ...]:
         low, high = (end.strip() for end in given.split(","))
         if (bounds := (float(low or "-inf"), float(high or "inf")))[0] < bounds[1]:
             return bounds
-    raise ValueError(f"give the lowest and then the highest value, as in 0,inf; not {given!r}.")
+    raise click.BadParameter(
+        f"give the lowest and then the highest value, as in 0,inf; not {given!r}."
+    )
 
 
 def _encoding(name: str) -> str:
     try:
         "".encode(name)
     except LookupError:
-        raise ValueError(f"{name} is unknown. Try cp1252.") from None
+        raise click.BadParameter(f"{name} is unknown. Try cp1252.") from None
     return name
 
 

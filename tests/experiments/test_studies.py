@@ -48,9 +48,10 @@ def test_true_risk_matches_sampling(rng):
 
 
 @pytest.mark.parametrize("name", shifts.SHIFTS)
-def test_each_shift_leads_to_its_target(rng, name):
+@pytest.mark.parametrize("fine", [False, True])
+def test_each_shift_leads_to_its_target(rng, name, fine):
     """Weighted source rows and the quadrature nodes give one coverage, within 4 standard errors."""
-    design = shifts.SHIFTS[name](200)
+    design = shifts.SHIFTS[name](200, fine)
     x = design.source(rng, 200_000)
     exact = np.average(
         design.scores(np.asarray(design.target)).cdf(2), weights=design.target_weights

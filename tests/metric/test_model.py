@@ -91,6 +91,8 @@ def test_pending_sets_are_judged_by_the_prediction_that_was_issued(rng):
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_a_pipeline_reads_text_and_gaps_while_numbers_steer_the_sets(frame, rng):
+    if frame is not pd.DataFrame:
+        pytest.importorskip("sklearn", "1.8")  # older ones cannot name a column of today's Polars
     shop, noise = rng.choice(["a", "b"], 800), rng.choice([0.1, 1], 800)
     y = rng.normal(5 * (shop == "a"), noise)
     X = frame({"shop": shop, "noise": noise, "gaps": rng.choice([np.nan, 1, 2], 800)})
