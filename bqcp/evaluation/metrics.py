@@ -155,6 +155,12 @@ def as_predictions(predictions: Any, classes: Any = None) -> NDArray[Any]:
             return _as_lists(frame.get_column("set").to_list())
         if {"lower", "upper"} <= set(frame.columns):
             predictions = frame.select("lower", "upper").to_native()
+        elif names := _outputs_in(predictions):
+            raise InputError(
+                f"These are boxes for {listed(names)}, where intervals were expected.",
+                f"Pass one output: the columns lower_{names[0]} and upper_{names[0]}.",
+                field="predictions",
+            )
     rows = predictions
     if not isinstance(rows, list | tuple):
         rows = predictions = as_array(predictions)
@@ -277,14 +283,24 @@ def _outputs_in(predictions: Any) -> list[str]:
 
 def _as_boxes(y: Any, predictions: Any) -> Floats | None:
     """(m, d, 2), perhaps with an axis of alphas, if y has d columns and these are its boxes."""
-    names = _outputs_in(predictions)
-    are_ends = isinstance(predictions, np.ndarray) and predictions.dtype.kind == "f"
-    if not (names or (are_ends and predictions.ndim > 2)) or np.shape(y)[1:] in ((), (1,)):
+    if np.shape(y[:1] if isinstance(y, list | tuple) else y)[1:] in ((), (1,)):
         return None
-    if names:
+    if names := _outputs_in(predictions):
         ends = [f"{end}_{name}" for name in names for end in ("lower", "upper")]
         predictions = as_frame(predictions).select(ends).to_numpy().reshape(-1, len(names), 2)
+    elif not _holds_tables_of_floats(predictions):
+        return None
     return as_floats(predictions, "predictions", allow_infinite=True)
+
+
+def _holds_tables_of_floats(predictions: Any) -> bool:
+    if as_frame(predictions) is not None:
+        return False
+    try:
+        array = as_array(predictions)
+    except ValueError:  # lists of labels, which differ in length
+        return False
+    return array.ndim > 2 and array.dtype.kind == "f"
 
 
 def _refuse_boxes(array: NDArray[Any]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats
-from bqcp.inputs.errors import InputError
+from bqcp.inputs.errors import InputError, require_able
 from bqcp.posterior.distributions.paired import likely_ranks, probability_lower
 from bqcp.posterior.levels import as_fraction
 from bqcp.predictors.base import Predictor
@@ -42,6 +42,7 @@ def probability_smaller(
 
 
 def _require_comparable(predictor: Predictor, name: str) -> None:
+    require_able(predictor, "predict_set", name, "a predictor of sets or intervals")
     calibration = predictor.calibration
     if calibration.evidence.quantity.name != "coverage":
         raise InputError(f"{name} controls a risk, and has no coverage to hold equal.", field=name)

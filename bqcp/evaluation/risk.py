@@ -18,7 +18,7 @@ from bqcp.inputs.arrays import (
     require_same_length,
     row_blocks,
 )
-from bqcp.inputs.errors import InputError
+from bqcp.inputs.errors import InputError, require_able
 from bqcp.inputs.labels import listed
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.choice import LawChoice, as_law
@@ -168,6 +168,7 @@ class _Fresh:
 class _Pool:
     def __init__(self, source: Any, plan: _Plan, n_test: int | None) -> None:
         if hasattr(source, "require_calibrated"):
+            require_able(source, "predict_set", "source", "losses, or a predictor of sets")
             if source.calibration.weighting.entries != "all":
                 raise InputError("Draws from a pool are unweighted.", "Pass a predictor's losses_.")
             source = source.calibration.evidence.steps

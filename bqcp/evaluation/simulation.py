@@ -197,8 +197,8 @@ def _sampler(source: Any, n: int | None, n_test: int | None) -> _Sampler:
             )
         if not hasattr(posterior := source.posterior(), "scores"):
             raise InputError(
-                f"A {type(source).__name__} of this kind has no scores whose coverage to simulate.",
-                "Check it on test rows, with its report.",
+                f"This {type(source).__name__} has no scores whose coverage to simulate.",
+                "Use simulate_risk for losses, or check it on test rows with its report.",
                 field="source",
             )
         source = posterior.scores

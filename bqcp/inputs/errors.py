@@ -63,6 +63,12 @@ class CalibrationWarning(_Advice, UserWarning):
         return f"{self.fault or self.problem} {self.remedy}"
 
 
+def require_able(value: Any, member: str, name: str, expected: str) -> None:
+    """Refuse an object of the wrong kind, which lacks the `member` that the caller is to use."""
+    if not hasattr(type(value), member):
+        raise InputError(f"{name} must be {expected}, not a {type(value).__name__}.", field=name)
+
+
 _collected: ContextVar[list[CalibrationWarning] | None] = ContextVar("collected", default=None)
 
 

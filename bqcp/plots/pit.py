@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bqcp.inputs.arrays import Seed, as_count
+from bqcp.inputs.errors import require_able
 from bqcp.plots import style
 from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.distributions.predictive import PredictiveLaw
@@ -32,6 +33,7 @@ def pit_histogram(
     >>> reg = bqcp.ConformalRegressor().calibrate(0 * old, old)
     >>> ax = bqcp.plots.pit_histogram(reg.predict_distribution(0 * new), new)
     """
+    require_able(distribution, "pit", "distribution", "the result of predict_distribution")
     values, bins = distribution.pit(y, rng).reshape(-1), as_count(bins, "bins", 2)
     counts, edges = np.histogram(values, bins, (0, 1))
     gaps = distribution.calibration.weigher.effective_size

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bqcp.inputs.arrays import Ints
-from bqcp.inputs.errors import InputError, collected_warnings
+from bqcp.inputs.errors import InputError, collected_warnings, require_able
 from bqcp.plots import style
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.selection.ranking import Ranking
@@ -37,6 +37,7 @@ def decision_curve(
     >>> decision = bqcp.ConformalDecision().calibrate(p, rng.random(2000) < p)
     >>> ax = bqcp.plots.decision_curve(decision, alpha=0.1, confidence=0.95)
     """
+    require_able(decision, "controlled", "decision", "a ConformalDecision")
     alpha, confidence = as_fraction(alpha, "alpha"), as_fraction(confidence, "confidence")
     with collected_warnings():  # the legend says if no threshold qualifies
         chosen, rate = np.ravel(decision.threshold(alpha, confidence, context)), decision.controlled
@@ -89,6 +90,7 @@ def discoveries(
     >>> outliers = bqcp.ConformalOutliers().calibrate(rng.normal(size=2000))
     >>> ax = bqcp.plots.discoveries(outliers, rng.normal([0] * 950 + [3] * 50), fdr=0.1)
     """
+    require_able(outliers, "flag", "outliers", "a ConformalOutliers")
     return draw_discoveries(ax, outliers.p_values(X, confidence, context), as_fraction(fdr, "fdr"))
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from bqcp.evaluation.rules import law_under
 from bqcp.inputs.arrays import Seed, as_count
+from bqcp.inputs.errors import require_able
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
 from bqcp.plots.series import Series, once
@@ -42,6 +43,7 @@ def quadrature(
     >>> ax = bqcp.plots.quadrature(bqcp.Posterior(np.arange(19) ** 2), alpha=0.2, rng=0)
     """
     posterior = one_posterior(source, "coverage")
+    require_able(posterior, "band", "source", "a Posterior of scores")
     alpha, confidence = checked_levels(posterior, alpha, confidence)
     draws, generator = as_count(draws, "draws", 0), np.random.default_rng(rng)
     ranks = np.unique(np.linspace(1, posterior.n, MOST_STEPS).round().astype(np.intp))

@@ -16,7 +16,15 @@ from numpy.typing import NDArray
 from bqcp.calibration.calibration import Calibration
 from bqcp.calibration.evidence import Scores
 from bqcp.calibration.question import Question
-from bqcp.inputs.arrays import Floats, Ints, Seed, as_vector, require_same_length, row_blocks
+from bqcp.inputs.arrays import (
+    Floats,
+    Ints,
+    Seed,
+    as_vector,
+    require_fits,
+    require_same_length,
+    row_blocks,
+)
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.levels import as_fraction
@@ -87,6 +95,7 @@ class PredictiveDistribution:
         So on average y is at most ``ppf(0.95)`` with probability at least 0.95, and at least
         ``ppf(0.05)`` with the same. Past what the calibration rows support, they are infinite.
         """
+        require_fits(len(self) * np.size(q), "The quantiles", "Ask for fewer at a time.")
         levels = np.array([as_fraction(one, "q") for one in np.asarray(q).flat])
         signed = np.empty((len(self), len(levels)))
         for side, calibration in ((1, self.calibration), (-1, self._mirrored)):
@@ -113,12 +122,7 @@ class PredictiveDistribution:
     def band(self, confidence: float = 0.95) -> DistributionBand:
         """Bounds on the distribution function, which hold for this calibration set."""
         confidence = as_fraction(confidence, "confidence")
-
-        def bound(end: str, posterior: Any, entries: Ints, rank: Ints) -> Floats:
-            band = posterior.band(confidence)
-            return np.asarray(getattr(band, f"{end}_at_rank")(entries, rank))
-
-        lower, upper = (partial(bound, end) for end in DistributionBand._fields)
+        lower, upper = (partial(_band_end, confidence, end) for end in DistributionBand._fields)
         return DistributionBand(
             partial(self._at, value=lower, confident=True),
             partial(self._at, value=upper, confident=True),
@@ -183,6 +187,7 @@ class PredictiveDistribution:
         """`value` of how many of each row's atoms precede each y."""
         require_aligned(X=self.labels, y=y)
         columns, last = as_threshold_columns(y, (len(self),), "y")
+        require_fits(columns.size, "The probabilities", "Ask for fewer at a time.")
         values = np.empty(columns.shape)
         for rows, posterior, entries in self._parts(confident):
             for block in row_blocks(len(rows), columns.shape[1]):
@@ -237,6 +242,10 @@ def signed_calibration(calibration: Calibration) -> tuple[Calibration, float]:
     origin = 0.0 if evidence.floor == 0 or not len(finite) else finite.min() - (np.ptp(finite) or 1)
     signed = np.where(above, evidence.values - origin, origin - evidence.values)
     return replace(calibration, evidence=Scores(signed, kind=evidence.kind)), float(origin)
+
+
+def _band_end(confidence: float, end: str, posterior: Any, entries: Ints, rank: Ints) -> Floats:
+    return np.asarray(getattr(posterior.band(confidence), f"{end}_at_rank")(entries, rank))
 
 
 def _weight_below(posterior: Any, entries: Ints, rank: Ints) -> Floats:

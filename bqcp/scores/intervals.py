@@ -29,12 +29,12 @@ def covering_scores(score: "Score", predictions: Floats, y: Floats) -> Floats:
         remedy = "Make the score defined for every prediction and y."
         require(~np.isnan(scores), scores, "The score", "is missing", remedy, field="score")
     require_row_by_row(scores, lambda rows: score(predictions[rows], y[rows]))
-    if outside.any():
-        _raise_last_bits(score, predictions, y, scores, np.flatnonzero(outside))
     # Intervals must also grow with the threshold: try one that is likely to be used.
     sample = sample_rows(len(y), 1024)
     usual = np.maximum(scores[sample], np.sort(scores[sample])[len(sample) * 4 // 5])
     _require_inside(score, predictions, y, sample, usual, ROUNDING)
+    if outside.any():
+        _raise_last_bits(score, predictions, y, scores, np.flatnonzero(outside))
     return scores
 
 

@@ -53,7 +53,7 @@ class LabelShift(Weighting):
         )
         if not values.any():
             raise InputError("shares are all zero.", "Give some class a share.", field="shares")
-        object.__setattr__(self, "shares", shares if named else values)
+        object.__setattr__(self, "shares", shares if named else values.copy())
 
     @classmethod
     def fit(cls, p_source: Any, y_source: Any, p_target: Any, classes: Any = None) -> Self:

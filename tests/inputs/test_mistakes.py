@@ -1,5 +1,7 @@
 """Mistakes that another library would otherwise report in its own words, or not at all."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,19 +12,23 @@ import bqcp
 
 X = np.random.default_rng(0).random((60, 1))
 HIGH = X[:, 0] > 0.5
+DECISION = bqcp.ConformalDecision().calibrate(X, HIGH)
+REGRESSOR = bqcp.ConformalRegressor().calibrate(0 * X, X, units="independent")
 
 
 @pytest.mark.parametrize(
     ("call", "field", "row"),
     [
         (lambda: bqcp.three_way_split(X, None), "arrays", None),
+        (lambda: bqcp.simulate_risk(DECISION, n=20), "source", None),
+        (lambda: bqcp.plots.quadrature(DECISION), "source", None),
+        (lambda: bqcp.plots.discoveries(DECISION, X), "outliers", None),
+        (lambda: bqcp.plots.decision_curve(REGRESSOR), "decision", None),
+        (lambda: bqcp.plots.pit_histogram(REGRESSOR, X), "distribution", None),
+        (lambda: bqcp.probability_smaller(REGRESSOR, DECISION, X, X), "second", None),
         (lambda: bqcp.CrossConformalRegressor(Ridge()).fit(X, X[1:, 0]), "y", None),
         (lambda: bqcp.CrossConformalClassifier(GaussianNB()).fit(X[:3], ["a", "b", None]), "y", 2),
-        (
-            lambda: bqcp.simulate_coverage(bqcp.ConformalDecision().calibrate(X, HIGH)),
-            "source",
-            None,
-        ),
+        (lambda: bqcp.simulate_coverage(DECISION), "source", None),
     ],
 )
 def test_the_argument_and_the_row_are_named(call, field, row):
@@ -43,3 +49,19 @@ def test_a_design_effect_has_no_unit(scale):
     values = X[units, 0] + X[:, 0]
     expected = bqcp.design_effect(values, units)
     assert bqcp.design_effect(scale * values, units) == pytest.approx(expected)
+
+
+def test_a_distribution_refuses_a_huge_table_and_its_band_pickles():
+    forecast = REGRESSOR.predict_distribution(np.zeros(2**17))
+    levels = np.linspace(0.1, 0.9, 2**17)
+    for call in (lambda: forecast.ppf(levels), lambda: forecast.cdf(levels[None])):
+        with pytest.raises(bqcp.InputError, match="limit"):
+            call()
+    band = REGRESSOR.predict_distribution([0]).band()
+    assert pickle.loads(pickle.dumps(band)).at(0.5) == band.at(0.5)
+
+
+def test_shares_are_copied():
+    shift = bqcp.LabelShift(shares := np.array([1.0, 3.0]))
+    shares[:] = 0
+    assert shift.shares.tolist() == [1, 3]

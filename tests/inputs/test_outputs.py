@@ -45,6 +45,9 @@ def test_metrics_read_boxes_or_refuse_them():
     boxes, frame = reg.predict_interval(PREDICTED), reg.predict_frame(PREDICTED)
     hits = ((boxes[..., 0] <= Y) & (boxes[..., 1] >= Y)).all(axis=1)
     np.testing.assert_array_equal(bqcp.covered(Y[["time", "cost"]], frame), hits)
+    np.testing.assert_array_equal(bqcp.covered(Y.to_numpy().tolist(), boxes.tolist()), hits)
+    with pytest.raises(bqcp.InputError, match="lower_cost"):
+        bqcp.mean_width(frame)
     table = bqcp.coverage_by_group(Y, boxes, np.arange(120) // 60)
     np.testing.assert_allclose(table.coverage, [hits[:60].mean(), hits[60:].mean()])
     np.testing.assert_allclose(table.mean_size, np.diff(boxes[0]).prod() ** 0.5)

@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 import bqcp
+from bqcp.inputs.arrays import as_array
 from bqcp.inputs.labels import factorize
 
 
@@ -39,7 +40,7 @@ def model_name(model: Any) -> str | None:
 def digest(arrays: Iterable[Any]) -> str:
     """SHA-256 of the arrays' shapes and values, whatever container or number type held them."""
     hashed = hashlib.sha256()
-    for array in (np.asarray(one) for one in arrays if one is not None):
+    for array in (np.asarray(as_array(one)) for one in arrays if one is not None):
         if array.dtype.names:
             hashed.update(digest(array[name] for name in array.dtype.names).encode())
             continue
