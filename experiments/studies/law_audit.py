@@ -59,7 +59,7 @@ def audit(rng: Rng, name: str, n: int, confidence: float, trials: int, slow_tria
 
 
 def compute(run: Run) -> Tables:
-    sizes = run.size([(200, 2000, 1000), (1000, 2000, 500), (5000, 2000, 200)], [(200, 50, 3)])
+    sizes = run.size([(200, 2000, 1000), (1000, 2000, 500), (5000, 2000, 200)], [(1000, 20, 2)])
     levels = run.size([0.9, 0.95, 0.99], [0.9])
     cells = run.table(
         audit, [(name, n, c, *trials) for name in SHIFTS for n, *trials in sizes for c in levels]
@@ -143,7 +143,7 @@ def judge(tables: Tables) -> list[Finding]:
             "The default gives finite thresholds wherever `guarded` does",
             lost.empty,
             f"In {len(lost)} of {len(default)} cells, most thresholds are infinite only under the "
-            f"default; their n_eff is at most {lost.n_eff.max():.0f}",
+            f"default; their n_eff is at most {max(lost.n_eff, default=0):.0f}",
             "So few rows cannot rule out that the heaviest part of the target is all missed.",
         ),
         Finding(
