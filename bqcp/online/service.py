@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_count, require_same_length
-from bqcp.inputs.columns import require_aligned
+from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError, collected_warnings, warn
 from bqcp.inputs.hashing import row_uniforms
 from bqcp.inputs.labels import as_labels, encode, factorize
@@ -31,7 +31,7 @@ from bqcp.weighting.base import Context
 
 SAVED_AS_THEY_ARE = (
     *("alpha", "confidence", "_bound", "_step", "_schedule"),
-    *("_levels", "_series", "_first_current_ticket", "_warned"),
+    *("_levels", "_series", "_series_columns", "_first_current_ticket", "_warned"),
 )
 SAVED_BY_STATE: dict[str, Any] = {
     "_pending": PendingRows,
@@ -118,6 +118,7 @@ class OnlineConformal(Locked, Stored):
         self._check_schedule(size)
         self._levels, self._step = self._new_levels(step), step
         self._series: dict[Any, int] = {None: 0}
+        self._series_columns: list[str] | None = None
 
         self._recent = RecentRows(size)
         steps = np.arange(n) if calibration.steps is None else calibration.steps
@@ -281,6 +282,7 @@ class OnlineConformal(Locked, Stored):
         """A code for each row, or one for all. Rows without a series have the code 0."""
         if series is None:
             return np.zeros(1, np.intp)
+        names, series = column_names(series), in_known_order(series, self._series_columns, "series")
         labels = as_labels(series if _has_rows(series) else [series], "series")
         if _has_rows(series):
             require_same_length(X=outputs, series=labels)
@@ -293,6 +295,7 @@ class OnlineConformal(Locked, Stored):
             raise InputError(
                 "With step=0, no series gets a level of its own.", remedy, field="series"
             )
+        self._series_columns = self._series_columns or names
         if (unseen := codes < 0).any():
             positions, new = factorize(labels[unseen], "series")
             codes[unseen] = len(self._series) + positions

@@ -63,6 +63,7 @@ def test_copies_and_reports_select_alike(name, weighting, rng, tmp_path):
         selected(clone(selector), X, context)
 
     report = selector.report(X, y, 0.4, 0.8, context)
+    assert str(pickle.loads(pickle.dumps(report))) == str(report)
     record = json.loads(report.to_json())
     counted = (
         record["flags"]["flagged"] if "flags" in record else record["outcomes"]["test"]["selected"]

@@ -1,5 +1,7 @@
 """Responses and predictions of several columns are matched by name, and never misread."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -97,3 +99,20 @@ def test_a_feature_that_turns_into_text_gets_a_warning():
     with pytest.warns(bqcp.CalibrationWarning, match="'price' of X held numbers") as caught:
         reg.predict_interval(X[:2].assign(price=[None, "$1,200"]))
     assert [one.message.row for one in caught] == [1]
+
+
+def test_the_columns_that_name_a_series_may_come_in_any_order(tmp_path):
+    online = bqcp.OnlineConformal(bqcp.ConformalRegressor().calibrate(PREDICTED.cost, Y.cost))
+    online.predict([0], series=pd.DataFrame({"shop": [1], "item": [2]}))
+    online.save(tmp_path / "service")
+    for one in (online, bqcp.load(tmp_path / "service")):
+        one.predict([0], series=pl.DataFrame({"item": [2], "shop": [1]}))
+        assert list(one.levels) == [(1, 2)]
+
+
+def test_a_decisions_page_is_of_the_calibration_that_it_reported():
+    decision = bqcp.ConformalDecision(positive="fraud").calibrate(P, LABELS)
+    drawn, waiting = decision.report(alpha=0.3), decision.report(alpha=0.3)
+    pictures = re.findall('src="[^"]+"', drawn.to_html())
+    decision.calibrate(P[:50], LABELS[:50])
+    assert re.findall('src="[^"]+"', waiting.to_html()) == pictures != []

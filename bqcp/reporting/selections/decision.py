@@ -1,5 +1,6 @@
 """The report on a `ConformalDecision`."""
 
+import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -221,14 +222,21 @@ def _sections(
 def _sketches(
     decision: ConformalDecision, entries: list[Entry], alpha: float, confidence: float
 ) -> list[shared.Sketch]:
-    def draw(context: Any, ax: Any) -> None:
-        from bqcp.plots.selections import decision_curve
-
-        decision_curve(decision, alpha, confidence, context, ax=ax)
-
+    # The pictures are drawn later, perhaps after another calibration, and need no model.
+    decision = copy.copy(decision)
+    decision.model = None
+    draw = partial(_draw, decision, alpha, confidence)
     title = f"The {decision.controlled.name} at each threshold"
     caption = "From the calibration rows. The band holds at any one threshold."
     if decision.weighting is None:
         return [(title, caption, partial(draw, None))]
     groups = entries[:MOST_DRAWN] if decision.calibration.weighting.entries == "group" else []
     return [(f"{title}: {label(one.label)}", caption, partial(draw, [one.label])) for one in groups]
+
+
+def _draw(
+    decision: ConformalDecision, alpha: float, confidence: float, context: Any, ax: Any
+) -> None:
+    from bqcp.plots.selections import decision_curve
+
+    decision_curve(decision, alpha, confidence, context, ax=ax)

@@ -74,7 +74,7 @@ def of_outliers(
     sections = [*_flagged(outliers, flags), _reach(smallest, flags, fdr)]
     figures = {"quantity": "false_discovery_rate", "smallest_p_value": smallest, "flags": flags}
     checks = [held_out, _enough_rows(smallest, fdr)]
-    return shared.assembled(outliers, said, checks, lambda _: sections, sketches, figures)
+    return shared.assembled(outliers, said, checks, sections, sketches, figures)
 
 
 def _headline(

@@ -18,6 +18,8 @@ from bqcp.reporting.sections.assumptions import UNSEEN, checks_table
 from bqcp.reporting.sections.blocks import Section
 from bqcp.reporting.sections.body import audit_section
 
+Sections = list[Section] | Callable[[int], list[Section]]
+"""As they are, or given the most rows that a table may show."""
 Sketch = tuple[str, str, Callable[..., Any]]
 """A title, a caption, and a function that draws on `ax`."""
 
@@ -49,7 +51,7 @@ def assembled(
     source: Calibrated,
     said: Statement,
     checks: list[Check],
-    sections: Callable[[int], list[Section]],
+    sections: Sections,
     sketches: list[Sketch],
     figures: dict[str, Any],
 ) -> Contents:
@@ -79,10 +81,14 @@ def assembled(
         rows,
         None,
         said.tested,
-        lambda most: [*sections(most), *last],
+        partial(_followed_by, sections, last),
         partial(_pictures, sketches),
         record.copy,
     )
+
+
+def _followed_by(first: Sections, last: list[Section], most: int) -> list[Section]:
+    return [*(first(most) if callable(first) else first), *last]
 
 
 def _independence(source: Calibrated) -> Check:
