@@ -25,6 +25,9 @@ from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
 from bqcp.weighting.layout import Layout
 from bqcp.weighting.weights import Batch
 
+FEWEST_TARGET_ROWS = 30
+"""If fewer rows stand in for the target, a bound on coverage falls by ten points or more."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration:
@@ -95,8 +98,7 @@ class Calibration:
         `among` holds all the test rows, if `context` is only some of them.
         """
         if context is not None:
-            among = context if among is None else among
-            weigher = self.weigher.facing(among) if confident else self.weigher
+            weigher = self.weigher.facing(context if among is None else among)
             weights = weigher.weights(weigher.drawn(context), confident)
             return weights.posterior(self.evidence, self.terms)
         if confident not in self._shared:
@@ -120,9 +122,12 @@ class Calibration:
             posterior = self.posterior(None, question.confidence is not None)
             columns = _with_bandwidth(question.ask(posterior, self.evidence), np.nan)
         else:
-            weigher = self.weigher if question.confidence is None else self.weigher.facing(context)
+            weigher = self.weigher
             if question.confidence is not None or question.diagnose:
+                weigher = weigher.facing(context)
                 _ = self.units  # found here, and not by each worker
+            if question.confidence is None and weigher is not self.weigher:
+                _warn_if_few(len(context), weigher.remedy)
             drawn = weigher.drawn(context, numbers)
             jobs, ask = weigher.jobs(drawn), partial(self._answer, weigher, question, self.terms)
             parts = run_tasks(ask, [(drawn[rows],) for rows in jobs], n_jobs, "Thresholds")
@@ -286,6 +291,15 @@ class Calibration:
         count, alpha = int(fallback.any(axis=1).sum()), question.strictest(fallback)
         share, level = alpha / self.evidence.bound, describe_level(alpha, confidence)
         return self.weigher.fallback_advice(count, len(fallback), share, level, confidence)
+
+
+def _warn_if_few(rows: int, remedy: str) -> None:
+    if rows < FEWEST_TARGET_ROWS:
+        problem = (
+            "The bounds are wide: they allow for heavy rows that the calibration set may lack, "
+            f"and this call shows only {rows} of the target's rows. The thresholds are as usual."
+        )
+        warn(CalibrationWarning(problem, remedy))
 
 
 def _require_rows(context: Context | None, rows: int | None) -> Context | None:

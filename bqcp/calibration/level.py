@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from bqcp.calibration.evidence import Evidence
+from bqcp.inputs.arrays import Floats
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.weighting.base import Weigher
 
@@ -41,3 +42,9 @@ class MapLevel:
     def __call__(self, alpha: float) -> float:
         needed = -float(self.ranks.threshold_at(self.ranks.rank(alpha)))
         return min(alpha, needed * (1 - 1e-9)) if needed > 0 else alpha
+
+    def p_value(self, local: Floats) -> Floats:
+        """The larger of each `local` p-value and its own p-value among those of the ranked rows."""
+        ranks = self.ranks.candidates.of(0)
+        as_small = len(ranks) - np.searchsorted(ranks, -local * (1 + 1e-9))
+        return np.maximum(local, (as_small + (as_small > 0)) / (len(ranks) + 1))

@@ -150,9 +150,8 @@ def _all_at_once(
 ) -> _Answers:
     """Where target points differ only in their own weight, each is one batch of all the trials."""
     alpha, confidence = float(question.alphas[0]), question.confidence
-    confident = confidence is not None
     each: list[Any] = [
-        (one.weigher.facing(sample) if confident else one.weigher).weights(places, confident)
+        one.weigher.facing(sample).weights(places, confidence is not None)
         for one, sample in zip(calibrations, samples, strict=True)
     ]
     pairs = zip(calibrations, each, strict=True)

@@ -1,6 +1,6 @@
 """What a posterior says under split conformal's rule and under the confidence rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -66,6 +66,13 @@ def rule_of(posterior: BasePosterior, levels: Levels, confidence: float | None) 
     threshold, law = law_under(posterior, levels.alpha, confidence)
     quantity, rows_covered, ties = posterior.quantity, None, None
     probability = quantity.probability_within(law, quantity.target(levels.alpha))
+    if confidence is None and posterior.terms.unseen is not None:
+        # A law that is widened about its mean is skewed, which must not make the target likelier.
+        seen = posterior.take(np.zeros(1, np.intp), replace(posterior.terms, unseen=None))[0]
+        plain = seen.law_under(levels.alpha, None)
+        probability = min(
+            probability, quantity.probability_within(plain, quantity.target(levels.alpha))
+        )
     if quantity.name == "coverage":
         scores = posterior.candidates.padded().reshape(-1)
         rows_covered = int(np.searchsorted(scores, threshold, side="right"))

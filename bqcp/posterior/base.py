@@ -1,10 +1,10 @@
 """The posterior protocol: the questions that coverage and risk both answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self
 
 import numpy as np
 
@@ -32,6 +32,16 @@ if TYPE_CHECKING:
     from bqcp.reporting.report import Report
 
 
+class Level(Protocol):
+    """A stricter level than the one that is asked for."""
+
+    def __call__(self, alpha: float) -> float:
+        """The alpha at which thresholds are sought."""
+
+    def p_value(self, local: Floats) -> Floats:
+        """The smallest alpha whose stricter level reaches each of the p-values `local`."""
+
+
 @dataclass(frozen=True)
 class Terms:
     """What a posterior is told, beyond its rows and their weights."""
@@ -43,8 +53,7 @@ class Terms:
     """The group or class of each posterior in a batch."""
     floor: float = -np.inf
     """The lowest score that a row can have, which is known before any is seen."""
-    level: Callable[[float], float] | None = None
-    """From the alpha that is asked for to the stricter one at which thresholds are sought."""
+    level: Level | None = None
     unseen: Unseen | None = None
     """A share of the population that counts as missed, under a Dirichlet law."""
     remedy: str = MORE_WEIGHT
@@ -65,9 +74,10 @@ class Terms:
         return None if self.design is None else self.design.units
 
     def take(self, rows: Ints) -> Self:
-        if self.labels is None:
+        if self.labels is None and self.unseen is None:
             return self
-        return replace(self, labels=tuple(self.labels[row] for row in rows.tolist()))
+        labels = self.labels and tuple(self.labels[row] for row in rows.tolist())
+        return replace(self, labels=labels, unseen=self.unseen and self.unseen.take(rows))
 
 
 class BasePosterior(ABC):

@@ -242,13 +242,14 @@ class Posterior(BasePosterior):
         columns, last = as_threshold_columns(scores, self.shape, "scores")
         rows, given = self._rows[:, None], self.weighted
         below = self.candidates.count_below(rows, columns)
-        if confidence is not None:
-            return self._shaped(1 - self.band(confidence, "lower").lower_at_rank(rows, below), last)
-        above = given.tails.above(np.repeat(self._rows, below.shape[1]), below.reshape(-1))
-        test, total = given.test_weight[rows], given.tails.total[rows]
-        return self._shaped(
-            np.minimum((above.reshape(below.shape) + test) / (total + test), 1), last
-        )
+        if confidence is None:
+            above = given.tails.above(np.repeat(self._rows, below.shape[1]), below.reshape(-1))
+            test, total = given.test_weight[rows], given.tails.total[rows]
+            p_values = np.minimum((above.reshape(below.shape) + test) / (total + test), 1)
+        else:
+            p_values = 1 - self.band(confidence, "lower").lower_at_rank(rows, below)
+        level = self.terms.level
+        return self._shaped(p_values if level is None else level.p_value(p_values), last)
 
     # What it is made of
 

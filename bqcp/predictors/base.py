@@ -105,6 +105,7 @@ class Predictor(Calibrated):
 
         A true y has a p-value of at most alpha with probability at most alpha: on average over
         calibration sets or, with `confidence`, for this one and every alpha, with that probability.
+        Like coverage, that is approximate where the posterior's `kind` is.
         """
         require_aligned(X=X, y=y, context=context)
         return p_values_of(self, X, y, as_confidence(confidence), context)

@@ -138,7 +138,7 @@ class Calibrated(Estimator, Stored, ABC):
             read, classes = fresh.label_codes(y)
         stated = StatedUnits("row order") if units is None else as_stated(units, len(evidence))
         if stated.basis in ("row order", "series"):
-            stated = replace(stated, errors=first_errors(fresh, outputs, y))
+            stated = replace(stated, errors=first_errors(fresh, outputs, y, evidence.largest))
         fresh.calibration = Calibration(
             evidence,
             weighting,

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from bqcp.predictors.calibrated import Calibrated
 
 
-def first_errors(predictor: "Calibrated", outputs: NDArray[Any], y: Any) -> Floats | None:
-    """y less its prediction in the first rows, where both are one number."""
+def first_errors(predictor: "Calibrated", outputs: NDArray[Any], y: Any, scores: Floats) -> Floats:
+    """y less its prediction in the first rows, where both are one number; else their scores."""
     points = predictor.point_predictions(outputs[:WINDOW])
     if points is None or points.ndim > 1:
-        return None
+        return scores[:WINDOW]
     return _outcomes(y, slice(len(points))) - points
 
 

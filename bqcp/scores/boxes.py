@@ -4,7 +4,8 @@ No rows are set aside for the scales. Full conformal prediction would take each 
 calibration rows and the test row together, as the POWER-th root of a sum of powers. Leaving the
 test row out of that sum can only raise a calibration row's score, and solving for the test row's
 score then leaves each calibration row out of its own scale. So on average the box covers at least
-as often as the full conformal one.
+as often as the full conformal one. A smaller scale would lower a negative score, so that takes
+the mean power of the other rows or of all, whichever is larger. A negative threshold has no proof.
 """
 
 from dataclasses import dataclass
@@ -46,7 +47,11 @@ class Box(Stored):
         def scale(sums: Floats) -> Any:
             return largest * (sums / seen) ** (1 / POWER)
 
-        return cls(scale(total), scores, _largest_ratio(scores, scale(total - powers)))
+        own_scales = scale(total - powers)
+        if (negative := scores < 0).any():
+            means = np.maximum((total - powers) * (seen / np.maximum(seen - 1, 1)), total)
+            own_scales = np.where(negative, scale(means), own_scales)
+        return cls(scale(total), scores, _largest_ratio(scores, own_scales))
 
     def scores(self, scores: Floats) -> Floats:
         return _largest_ratio(scores, self.scales)

@@ -157,7 +157,7 @@ class Weigher(ABC):
         return self.weighting.read(self.rows.layout.match(context), X)
 
     def facing(self, context: Context) -> "Weigher":
-        """Itself or, if a confidence depends on the population of test rows, a copy for these."""
+        """Itself or, if its bounds depend on the population of test rows, a copy for these."""
         return self
 
     def drawn(self, context: Context, numbers: Ints | None = None) -> Context:

@@ -68,7 +68,8 @@ class ClassWeigher(Weigher):
             rarest = np.argsort(counts, kind="stable")
             enough = np.searchsorted(np.cumsum(counts[rarest]), fewest) + 1
             groups[rarest[: max(len(pooled), int(enough))]] = rarest[0]
-        partition = Partition(groups[rows.context], rows.classes)
+        self.groups = groups[rows.context]
+        partition = Partition(self.groups, rows.classes)
         self.classes = GroupWeights(
             partition, groups, rows.classes, "approximate" if len(pooled) else None
         )

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats
+from bqcp.inputs.arrays import Floats, Ints
 from bqcp.posterior.masses.unseen import Unseen
 from bqcp.storage.objects import Stored
 
@@ -65,3 +65,29 @@ class TargetRatios(Stored):
         """The sums of 1 / w and of its square, from each row to the last."""
         inverse = 1 / np.maximum(self.ratios[::-1] / self._scale, 1e-100)
         return [np.append(0, np.cumsum(inverse**power))[::-1] for power in (1, 2)]
+
+
+@dataclass(frozen=True, eq=False)
+class CutOff:
+    """What a ratio lacks, for a weighting that multiplies it.
+
+    The target's rows show how much is cut off, but not where. So each group or place is charged
+    as if all of it lay there.
+    """
+
+    unseen: Unseen
+    ratios: Floats
+    """Of the calibration rows, clipped."""
+    weights: Floats
+    """The ratios, times any decay."""
+    gap: float
+    """The weight of the heaviest row that may be missing, unless that is the test weight."""
+
+    def among(self, rows: Ints | slice, near: Floats) -> Unseen:
+        """For entries that count these `rows` as far as they are `near`, which is from 0 to 1."""
+        unseen = self.unseen.within(near @ self.ratios[rows] / self._total)
+        return unseen.with_gap(self.gap, near @ self.weights[rows]) if self.gap else unseen
+
+    @cached_property
+    def _total(self) -> float:
+        return float(self.ratios.sum()) or 1.0

@@ -167,13 +167,23 @@ class RatioWeigher(SharedWeigher):
                 np.full(() if context is None else len(context), self._clipped.test)
             )
         weights = super().weights(context, confident)
-        if self.target is None or self.rows.law != "guarded":
+        has_bound = self.bounded and (confident or context is None)
+        if has_bound or self.rows.law != "guarded":
             return weights
-        return replace(weights, unseen=self.target.beyond(self.scale))
+        return replace(weights, unseen=self._beyond_heaviest())
 
     def kind(self, confident: bool) -> Kind:
         known = self.bounded and not getattr(self.ratio.f, "estimated", False)
         return "at least" if known and confident and self.rows.law == "scaled" else "approximate"
+
+    def _beyond_heaviest(self) -> Unseen | None:
+        """What the mean rule's bounds allow for rows that are heavier than any seen."""
+        if self.target is not None:
+            return self.target.beyond(self.scale)
+        if self.ratio.bound is None or not self.bounded:
+            return None
+        gap = max(self.ratio.bound - self.scale, 0)
+        return Unseen(0.0, 0.0).with_gap(gap, self.scale * float(self.tails.total[0]))
 
     @cached_property
     def _clipped(self) -> RowWeights:

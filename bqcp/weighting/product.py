@@ -12,11 +12,13 @@ from bqcp.inputs.arrays import Floats, Ints, as_records, require_fits, row_block
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import as_labels
+from bqcp.posterior.dependence.sums import ratio
 from bqcp.posterior.masses.tails import RowTails, SharedTails
 from bqcp.posterior.masses.unseen import Unseen
 from bqcp.posterior.masses.weights import rescaled
 from bqcp.posterior.shortage import MORE_WEIGHT
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
+from bqcp.weighting.clipping import CutOff
 from bqcp.weighting.layout import Layout
 from bqcp.weighting.weights import Batch, Factors, RowWeights, Weights
 
@@ -116,7 +118,7 @@ class ProductWeigher(Weigher):
         other.parts = [
             part if own is None else part.facing(own) for part, own in self._each(context)
         ]
-        return other
+        return self if other.parts == self.parts else other
 
     def drawn(self, context: Context, numbers: Ints | None = None) -> Context:
         parts = [
@@ -126,7 +128,8 @@ class ProductWeigher(Weigher):
 
     @property
     def effective_size(self) -> float:
-        return min(part.effective_size for part in self.parts)
+        gaps = self.size + 1
+        return max(gaps * math.prod(part.effective_size / gaps for part in self.parts), 1)
 
     def weights(self, context: Context | None, confident: bool) -> Weights:
         rows = 1 if context is None else len(context)
@@ -140,7 +143,10 @@ class ProductWeigher(Weigher):
         matrix = np.broadcast_to(math.prod(matrices), (rows, self.size))
         weights, test = rescaled(matrix[:, self.members], _test_weights(tests, rows), self.size)
         test = test.reshape(()) if context is None else test
-        return RowWeights(self.members, RowTails(weights), test, "approximate", _unseen(each))
+        unseen = None
+        if cut_off := self._cut_off(each, context, confident):
+            unseen = cut_off.among(slice(None), self._nearness(matrices, tests))
+        return RowWeights(self.members, RowTails(weights), test, "approximate", unseen)
 
     def group_labels(self, context: Context) -> Context | None:
         found = [part.group_labels(own) for part, own in self._each(context) if own is not None]
@@ -168,7 +174,7 @@ class ProductWeigher(Weigher):
                 np.broadcast_to(one.codes, self.size), np.broadcast_to(one.groups, len(context))
             )
             keys = np.unique(keys * (codes.max() + 2) + codes, return_inverse=True)[1]
-        count = int(keys.max()) + 1
+        count, cut_off = int(keys.max()) + 1, self._cut_off(each, context, confident)
         inside = _split(keys[self.members], count)
         for places, rows in zip(inside, _split(keys[self.size :], count), strict=True):
             if len(rows):
@@ -177,9 +183,34 @@ class ProductWeigher(Weigher):
                 distinct, index = np.unique(tests[rows], return_inverse=True)
                 own, test = rescaled(weights[members] * bool(len(places)), distinct, len(members))
                 tails = SharedTails(own, len(test))
-                yield Batch(
-                    rows, RowWeights(members, tails, test, "approximate", _unseen(each)), index
-                )
+                near = np.ones(len(places))
+                unseen = cut_off.among(self.members[places], near) if cut_off else None
+                yield Batch(rows, RowWeights(members, tails, test, "approximate", unseen), index)
+
+    def _cut_off(
+        self, each: list[Weights], context: Context | None, confident: bool
+    ) -> CutOff | None:
+        """What a density ratio among the parts lacks; of several, the one that lacks the most."""
+        shares = [-1 if one.unseen is None else float(one.unseen.share) for one in each]
+        if max(shares) < 0:
+            return None
+        place = int(np.argmax(shares))
+        clipped = self.parts[place].weights(self._apart(context)[place], True)
+        shared = [
+            (clipped if other == place else one).factors(self.size) or Factors()
+            for other, one in enumerate(each)
+        ]
+        weights = np.asarray(math.prod(one.weights for one in shared))
+        gap = 0.0 if confident else float(np.max(shared[place].test))
+        return CutOff(clipped.unseen or Unseen(0.0, 0.0), shared[place].weights, weights, gap)
+
+    def _nearness(self, matrices: Sequence[Floats], tests: Sequence[Floats]) -> Floats:
+        """From 0 to 1: how far each calibration row is in each test row's group or place."""
+        near = np.ones((1, self.size))
+        for part, matrix, test in zip(self.product.parts, matrices, tests, strict=True):
+            if part.entries != "weight":
+                near = near * ratio(matrix, np.maximum(matrix.max(axis=1), test)[:, None])
+        return near[0] if len(near) == 1 else near
 
     def _apart(self, context: Context | None) -> list[Context | None]:
         names = () if context is None else context.dtype.names or ()
@@ -205,10 +236,6 @@ def _together(contexts: list[Context | None]) -> Context | None:
 def _test_weights(parts: Sequence[Any], rows: int) -> Floats:
     with np.errstate(over="ignore"):
         return np.broadcast_to(np.clip(math.prod(parts), 1e-300, 1e300), rows)
-
-
-def _unseen(each: list[Weights]) -> Unseen | None:
-    return next((one.unseen for one in each if one.unseen is not None), None)
 
 
 def _split(keys: Ints, count: int) -> list[Ints]:

@@ -62,7 +62,7 @@ def test_sets_and_frames_follow_from_the_posterior(name, weighting, law, rng):
         scores, outcomes = predictor.conformity_scores(X, y), predictor.evaluate(sets[..., 1], y)
         if case.quantity.name == "coverage":
             np.testing.assert_array_equal(outcomes, scores <= own)
-            if confidence is None and "kernel" not in weighting:  # a map may raise its level
+            if confidence is None:
                 np.testing.assert_array_equal(
                     outcomes, predictor.p_values(X, y, None, context) > 0.3
                 )

@@ -129,3 +129,16 @@ def test_one_coordinate_system_may_be_typed_in_any_way(rng):
         np.testing.assert_array_equal(reg.threshold(context=other), reg.threshold(context=first))
     with pytest.raises(bqcp.InputError, match="to_crs"):
         reg.threshold(context=first.to_crs(4326))
+
+
+def test_a_maps_p_values_agree_with_its_intervals_and_are_valid(rng):
+    shares = []
+    for _ in range(40):
+        places = rng.normal(size=(900, 2))
+        y = rng.normal(size=900) * np.exp(np.hypot(*places.T))
+        regressor = bqcp.ConformalRegressor(weighting=bqcp.GeoKernel())
+        regressor.calibrate(np.zeros(300), y[:300], places[:300])
+        small = regressor.p_values(np.zeros(600), y[300:], context=places[300:]) <= 0.1
+        assert np.array_equal(small, abs(y[300:]) > regressor.threshold(0.1, context=places[300:]))
+        shares.append(small.mean())
+    assert np.mean(shares) < 0.1 + 3 * np.std(shares) / 40**0.5  # three standard errors

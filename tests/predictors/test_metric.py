@@ -57,7 +57,7 @@ def test_a_density_ratio_looks_at_x(rng):
     ratio = bqcp.DensityRatio(np.exp)
     model = bqcp.MetricConformal(weighting=ratio).fit(*draw("line", 100, rng))
     x, y = draw("line", 200, rng)
-    frame = model.calibrate(x, y).predict_frame([0.5])
+    frame = model.calibrate(x, y).predict_frame([0.5] * 30)
     posterior = bqcp.Posterior(model.scores_, weights=np.exp(x), test_weight=np.exp(0.5))
     assert frame.threshold[0] == posterior.threshold(0.1)
 

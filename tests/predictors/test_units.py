@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from scipy.special import ndtr
 
 import bqcp
 from bqcp import CalibrationWarning, ConformalClassifier, ConformalRegressor, InputError, Serial
@@ -216,3 +217,34 @@ def test_dependence_beyond_the_first_rows_is_found():
     errors = rng.normal(size=60_000)
     errors[20_000:] *= np.repeat(rng.uniform(0.5, 1.5, 200), 200)
     assert found_in(errors) is not None
+
+
+@pytest.mark.filterwarnings("ignore:The calibration rows are not independent")
+@pytest.mark.parametrize("task", ["intervals", "sets"])
+def test_a_sorted_table_of_few_very_unequal_subjects_keeps_its_confidence(task, rng):
+    trials, failures = 800, 0
+    for _ in range(trials):
+        units = np.repeat(range(30), np.ceil(rng.lognormal(1.5, 1.25, 30)).astype(int))
+        errors = 0.35**0.5 * rng.normal(size=30)[units] + 0.65**0.5 * rng.normal(size=len(units))
+        if task == "intervals":
+            failures += (
+                ConformalRegressor().calibrate(0 * errors, errors).threshold(0.1, 0.9) < 1.645
+            )
+        else:
+            table = ndtr(np.column_stack([-errors, errors]))
+            classifier = ConformalClassifier(score="lac", allow_empty=True)
+            labels = rng.integers(2, size=len(units))
+            classifier.calibrate(np.where(labels[:, None], table[:, ::-1], table), labels)
+            failures += classifier.threshold(0.1, 0.9) < 0.9
+    assert failures / trials < 0.1 + 3 * (0.09 / trials) ** 0.5  # three standard errors
+
+
+def test_classes_that_come_in_bursts_are_no_dependence_under_by_class(rng):
+    labels = np.arange(N) // 40 % 2
+    own = rng.random(N) ** np.where(labels, 4, 0.25)
+    second = np.where(labels, own, 1 - own)
+    classifier = ConformalClassifier(score="lac", weighting=bqcp.ByClass())
+    assert (
+        classifier.calibrate(np.column_stack([1 - second, second]), labels).calibration.units
+        is None
+    )

@@ -124,3 +124,12 @@ def test_labels_that_are_masked_cannot_be_missed(rng):
     assert tagger.threshold() == known.threshold()
     sets = tagger.predict_set(p)
     assert (tagger.loss_of(sets, masked) == known.loss_of(sets, y & ~unknown)).all()
+
+
+def test_a_box_that_narrows_wide_quantiles_keeps_its_coverage(rng):
+    quantiles, coverages = np.tile([-30.0, 30.0], (19, 3, 1)), []
+    for _ in range(300):
+        regressor = ConformalRegressor(score="cqr").calibrate(quantiles, rng.normal(size=(19, 3)))
+        box = regressor.predict_interval(quantiles[:1])[0]
+        coverages.append(np.diff(stats.norm.cdf(box)).prod())
+    assert np.mean(coverages) > 0.9 - 3 * stats.sem(coverages)

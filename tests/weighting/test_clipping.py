@@ -94,14 +94,64 @@ def test_the_frame_counts_what_was_cut_off_and_thresholds_nest(shifted):
 
 def test_the_mean_rules_bound_allows_for_absent_rows(rng):
     y, target = rng.normal(size=2000), np.arange(1000) < 40
-    bounds = [
-        ConformalRegressor(weighting=DensityRatio(lambda x: 1 + 40.0 * np.asarray(x), target=rows))
-        .calibrate(0 * y, y, 0 * y)
-        .predict_frame([0], context=[0])
-        .coverage_lower[0]
-        for rows in (None, target)
-    ]
-    assert bounds[1] < 0.96 * bounds[0]  # the absent 4% may all be missed
+
+    def bound(call, **told):
+        ratio = DensityRatio(lambda x: 1 + 80.0 * np.asarray(x), **told)
+        regressor = ConformalRegressor(weighting=ratio).calibrate(0 * y, y, 0 * y)
+        return regressor.predict_frame(np.zeros(len(call)), context=call).coverage_lower.iloc[-1]
+
+    plain = bound([0], bound=np.inf)
+    # The absent 4% may all be missed.
+    assert bound([0], target=target) == bound(target) < 0.96 * plain
+    assert bound([0], bound=81) < 0.96 * plain < bound(0 * target)
+    with pytest.warns(bqcp.CalibrationWarning, match="only 5 of the target.*target="):
+        assert bound(np.zeros(5)) < 0.6
+
+
+def test_knowing_less_of_the_target_does_not_make_a_report_surer(shifted):
+    x, y, _ = shifted
+    unknown, plain = (
+        ConformalRegressor(weighting=DensityRatio(np.exp, bound))
+        .calibrate(0 * y, y, x)
+        .report()
+        .to_dict()["mean_rule"]
+        for bound in (None, np.inf)
+    )
+    assert unknown["probability_of_target"] <= plain["probability_of_target"]
+    assert unknown["bound"] < 0.5 < plain["bound"]
+
+
+def same_group(context, calibration_context):
+    return context[:, None] == calibration_context, 1.0
+
+
+@pytest.mark.filterwarnings("ignore:The threshold is infinite")
+@pytest.mark.parametrize("grouping", [bqcp.Groups(), same_group])
+@pytest.mark.parametrize("confidence", [None, 0.95])
+def test_a_groups_bound_holds_when_its_own_heavy_rows_are_absent(rng, grouping, confidence):
+    """Heavy, noisy rows are 2% of the target, and 8% of the group that has nearly all of them."""
+    trials, n, failures = 100, 1500, 0
+    ratio = DensityRatio(lambda heavy: np.where(heavy, 30, 1), target=np.arange(2000) < 40)
+    for _ in range(trials):
+        heavy = rng.random(n) < 1 / n
+        group = heavy | (rng.random(n) < 0.23)
+        heavy[0], group[0] = confidence is None, False  # it must not vouch for the other group
+        y = rng.normal(size=n) * np.where(heavy, 1000, 1)
+        regressor = ConformalRegressor(weighting=[grouping, ratio])
+        regressor.calibrate(0 * y, y, [group, heavy], "independent")
+        frame = regressor.predict_frame([0, 0], 0.15, confidence, [[True, True], [False, True]])
+        coverage = stats.halfnorm.cdf(frame.threshold, scale=[1, 1000]) @ [0.92, 0.08]
+        failures += coverage < frame.coverage_lower[0] - 1e-9
+    assert failures <= 0.05 * trials + 2 * np.sqrt(0.05 * 0.95 * trials)  # two standard errors
+
+
+def test_an_entry_of_a_batch_keeps_its_own_share_cut_off(shifted):
+    x, y, new = shifted
+    regressor = ConformalRegressor(weighting=[same_group, DensityRatio(np.exp, target=new)])
+    regressor.calibrate(0 * y, y, [np.arange(2000) % 4 == 0, x])
+    batch = regressor.posterior([[False, True], new[:2]], 0.9)
+    assert batch.terms.unseen.share[1] > 2 * batch.terms.unseen.share[0]
+    assert batch[1].threshold(0.3, 0.9) == batch.threshold(0.3, 0.9)[1]
 
 
 @pytest.mark.parametrize(

@@ -61,8 +61,7 @@ def predict(
     calibration = Calibration(cal, given)
     if calibration.recipe.control:
         confidence = confidence or options.DEFAULT_CONFIDENCE
-    if confidence is not None:
-        calibration.take_as_target(new)
+    calibration.take_as_target(new)
 
     def predicted() -> Iterator[tuple[Any, Any]]:
         for rows in calibration.stream(new):

@@ -4,6 +4,7 @@ They look at ranks, and between them raise about 1 false alarm in 1,000 independ
 """
 
 import math
+from itertools import repeat
 
 import numpy as np
 from scipy import special
@@ -11,14 +12,18 @@ from scipy import special
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.posterior.dependence.period import find_period, lag_scores
 from bqcp.posterior.dependence.serial import FEWEST_DETECTED_ROWS, Series
-from bqcp.posterior.dependence.sums import dense_ranks, ratio, stable_order, sum_by
+from bqcp.posterior.dependence.sums import dense_ranks, ratio, stable_order, sum_by, sums_of_values
 
 WINDOW = 2**14
 """Short lags are tested on this many rows. Longer tables are also tested in sums of blocks."""
 BAND_LEVEL = 1e-4
 """The level of the test of each band of low frequencies."""
 TREND_TERMS = 5
-TREND_LEVEL = 0.005
+TREND_LEVELS = 0.005, 0.02
+"""For scores and for signed errors. Sorting by a covariate more often gives the first a trend."""
+MOST_BORROWED = 4
+"""Large units that happen to be quiet leave the tail no sign of themselves. So the design effect
+is at least that of the signed errors, up to this."""
 SHORTEST_PANEL = 13
 """A fixed pattern with a shorter period is taken for design, such as groups that take turns."""
 STILL_ALIKE = 2.6
@@ -43,15 +48,14 @@ def detect(
         some = None if groups is None else groups[: len(errors)]
         tested.append(_ranks(*_by_group(errors, some), tail=False))
     periods = [period for one in tested if (period := _shared_period(one)) > 1]
-    alike = bool(periods) or any(_neighbours_alike(one, uneven) for one in tested)
+    alike = bool(periods) or any(map(_neighbours_alike, tested, repeat(uneven), TREND_LEVELS))
     if not alike and not (len(values) > 2 * WINDOW and _blocks_alike(ordered, within)):
         return None
     period = periods[-1] if periods else 1
-    if groups is None:
-        return Series(np.arange(len(values)), len(values), period=period, detected=True)
+    least = 1.0 if errors is None else min(_effect(tested[-1], period), MOST_BORROWED)
     # The period was counted within groups, so each group's rows become consecutive steps.
-    steps = np.argsort(stable_order(groups))
-    return Series(steps, len(values), period=period, detected=True)
+    steps = np.arange(len(values)) if groups is None else np.argsort(stable_order(groups))
+    return Series(steps, len(values), period=period, detected=True, least=least)
 
 
 def period_of(values: Floats, steps: Ints | None) -> int:
@@ -61,6 +65,12 @@ def period_of(values: Floats, steps: Ints | None) -> int:
     early = np.flatnonzero(steps < WINDOW)
     ranks = _ranks(values[early], None) if len(early) <= 4 * WINDOW else _high(values[early])
     return find_period(np.bincount(steps[early], ranks).astype(np.float64))
+
+
+def _effect(ranks: Floats, period: int) -> float:
+    series = Series(np.arange(len(ranks)), len(ranks), period=period, detected=True)
+    sums = sums_of_values(series.codes, series.count, ranks[None, None], np.ones((1, len(ranks))))
+    return float(np.fmax(series.design_effect(sums)[0, 0], 1))
 
 
 def _by_group(values: Floats, groups: Ints | None) -> tuple[Floats, Ints | None]:
@@ -94,7 +104,7 @@ def _high(values: Floats, groups: Ints | None = None) -> Floats:
 def _blocks_alike(values: Floats, groups: Ints | None) -> bool:
     high, size = _high(values, groups), len(values) // 1024
     sums = high[: 1024 * size].reshape(1024, size).sum(axis=1)
-    return _neighbours_alike(_centred(sums, None), _unevenness(high, groups))
+    return _neighbours_alike(_centred(sums, None), _unevenness(high, groups), TREND_LEVELS[0])
 
 
 def _centred(values: Floats, groups: Ints | None) -> Floats:
@@ -115,7 +125,7 @@ def _unevenness(ranks: Floats, groups: Ints | None) -> float:
     return float(len(ranks) * ratio(squares * squares, sizes).sum() / squares.sum() ** 2)
 
 
-def _neighbours_alike(ranks: Floats, uneven: float) -> bool:
+def _neighbours_alike(ranks: Floats, uneven: float, trend_level: float) -> bool:
     """Whether low frequencies have too much power, even once a trend is taken out.
 
     A trend is what independent rows show when they are sorted by a covariate, or drift in a way
@@ -127,7 +137,7 @@ def _neighbours_alike(ranks: Floats, uneven: float) -> bool:
 
     fits = [ranks - isotonic_regression(ranks, increasing=way).x for way in (True, False)]
     detrended = min(fits, key=lambda rest: float(rest @ rest))
-    return max(_excess_power(one, TREND_TERMS, uneven) for one in (ranks, detrended)) <= TREND_LEVEL
+    return max(_excess_power(one, TREND_TERMS, uneven) for one in (ranks, detrended)) <= trend_level
 
 
 def _excess_power(values: Floats, skipped: int, uneven: float) -> float:

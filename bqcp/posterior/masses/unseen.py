@@ -1,9 +1,11 @@
 """A share of the population for which no calibration row speaks. All of it counts as missed."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from bqcp.inputs.arrays import Floats
+import numpy as np
+
+from bqcp.inputs.arrays import Floats, Ints
 from bqcp.posterior.masses.dirichlet import Dirichlet
 
 if TYPE_CHECKING:
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Unseen:
-    """An estimate of that share, and the estimate's variance."""
+    """An estimate of that share, and the estimate's variance: for all entries, or for each."""
 
     share: Floats | float
     variance: Floats | float
@@ -20,6 +22,23 @@ class Unseen:
     def weight(self, seen: Floats) -> Floats:
         """What it weighs, beside weights whose sum is `seen`."""
         return seen * self.share / (1 - self.share)
+
+    def within(self, part: Floats | float) -> Self:
+        """Its share if it all lies in a group or place that has this `part` of the weight."""
+        whole = np.maximum(self.share + (1 - self.share) * part, 1e-12)
+        share = np.minimum(self.share / whole, 1 - 1e-9)
+        return type(self)(share, np.minimum(self.variance * (part / whole**2) ** 2, 0.25))
+
+    def with_gap(self, weight: float, seen: Floats | float) -> Self:
+        """With one more gap of this `weight`, whose mass varies as an exponential variable does."""
+        gap = weight / np.maximum(weight + seen, 1e-300)
+        share = np.minimum(self.share + (1 - self.share) * gap, 1 - 1e-9)
+        return type(self)(share, self.variance + (gap * (1 - gap)) ** 2)
+
+    def take(self, rows: Ints) -> Self:
+        if not np.ndim(self.share):
+            return self
+        return type(self)(np.take(self.share, rows), np.take(self.variance, rows))
 
     def added_to(self, masses: Any, alpha: float) -> Dirichlet:
         """Dirichlet `masses`, with this share in the last gap and this variance at `alpha`."""
