@@ -147,5 +147,7 @@ class Plus(Score):
 
 
 def ordinal_ranks(scores: Floats) -> Floats:
-    """1 to n. Ties go by row order."""
-    return scores.argsort(kind="stable").argsort().astype(np.float64) + 1
+    """1 to n. Ties are shuffled, because in row order they would pass for dependent rows."""
+    shuffled, ranks = np.random.default_rng(0).permutation(len(scores)), np.empty(len(scores))
+    ranks[shuffled[scores[shuffled].argsort(kind="stable")]] = np.arange(1, len(scores) + 1)
+    return ranks

@@ -219,7 +219,7 @@ def test_dependence_beyond_the_first_rows_is_found():
     assert found_in(errors) is not None
 
 
-@pytest.mark.filterwarnings("ignore:The calibration rows are not independent")
+@pytest.mark.filterwarnings("ignore::bqcp.CalibrationWarning")
 @pytest.mark.parametrize("task", ["intervals", "sets"])
 def test_a_sorted_table_of_few_very_unequal_subjects_keeps_its_confidence(task, rng):
     trials, failures = 800, 0

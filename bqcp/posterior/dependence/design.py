@@ -27,7 +27,7 @@ class StatedUnits(Stored):
     codes: Ints | None = None
     """Each row's unit or step in time, from 0. A series without them is in row order."""
     errors: Floats | None = None
-    """The first rows' signed errors, in which a pattern shows soonest; without any, their scores."""
+    """The first rows' signed errors, in which a pattern shows soonest; without any, the scores."""
     least: float = 1.0
     """A design effect that a series is known to have at least."""
 
