@@ -14,6 +14,7 @@ from bqcp.calibration.parallel import run_tasks
 from bqcp.calibration.question import Columns, Question
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
+from bqcp.inputs.labels import factorize, listed
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.dependence.design import Design, StatedUnits
 from bqcp.posterior.dependence.units import Units
@@ -282,6 +283,8 @@ class Calibration:
                 groups = self.posterior(context[rows])
                 return groups.shortage(np.arange(len(rows)), alpha, confidence)
             where = f" in {len(rows):,} of {len(context):,} rows"
+            if (labels := self.weigher.group_labels(context[rows])) is not None:
+                where += f", for {listed(factorize(labels, 'context')[1])}"
             remedy = self.terms.remedy
             if confidence is not None and self.units is not None:
                 remedy += f" The rows count for less, since {self.units}."

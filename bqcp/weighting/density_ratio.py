@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -20,6 +21,9 @@ from bqcp.weighting.clipping import TargetRatios
 from bqcp.weighting.odds import fitted_odds
 from bqcp.weighting.shared import SharedWeigher
 from bqcp.weighting.weights import RowWeights
+
+FEW_TARGET_ROWS = 100
+"""Below this, the target's size is the likely cause of an infinite threshold."""
 
 
 @dataclass(frozen=True)
@@ -69,10 +73,10 @@ class DensityRatio(Weighting):
                 "context.",
                 field="f",
             )
-        if self.bound is not None and not self.bound > 0:
-            raise InputError(f"bound must be positive, not {self.bound!r}.", field="bound")
+        if self.bound is not None and not (isinstance(self.bound, Real) and self.bound > 0):
+            raise InputError(f"bound must be a positive number, not {self.bound!r}.", field="bound")
         if self.target is not None and not hasattr(self.target, "best_clip"):
-            object.__setattr__(self, "target", TargetRatios.of(self.read(self.target, None)))
+            object.__setattr__(self, "target", TargetRatios.of(self._ratios(self.target, "target")))
 
     @classmethod
     def fit(cls, X_source: Any, X_target: Any, classifier: Any = None) -> Self:
@@ -92,8 +96,15 @@ class DensityRatio(Weighting):
 
     def read(self, context: Any, X: Any) -> Context:
         covariates = required(X if context is None else context, "DensityRatio", "the covariates")
-        name = "The density ratio"
-        return self.checked(one_column(as_weights(self.f(covariates), name), name))
+        return self._ratios(covariates, "X" if context is None else "context")
+
+    def _ratios(self, covariates: Any, field: str) -> Floats:
+        ratios, name = self.f(covariates), "The density ratio" + " of target" * (field == "target")
+        try:
+            return self.checked(one_column(as_weights(ratios, name), name))
+        except InputError as error:
+            error.field = field
+            raise
 
     def checked(self, ratios: Floats) -> Floats:
         if self.bound is not None:
@@ -131,7 +142,12 @@ class RatioWeigher(SharedWeigher):
         # Kish's law, and a law of the user's, are taken as they are published.
         self.clips = ratio.bound is None and rows.law in ("guarded", "scaled")
         self.target: TargetRatios | None = ratio.target if self.clips else None
-        if self.clips and self.target is None:
+        if self.target is not None and (count := len(self.target.ratios)) < FEW_TARGET_ROWS:
+            self.remedy = (
+                "A confidence also needs a few hundred rows of the target population, and has "
+                f"{count}. Give more, or state the ratio's bound."
+            )
+        elif self.clips and self.target is None:
             self.remedy = (
                 "A confidence also needs a few hundred rows of the target population: pass them as "
                 "DensityRatio(f, target=), predict as many at once, or state the ratio's bound."

@@ -65,3 +65,29 @@ def test_shares_are_copied():
     shift = bqcp.LabelShift(shares := np.array([1.0, 3.0]))
     shares[:] = 0
     assert shift.shares.tolist() == [1, 3]
+
+
+def test_a_bad_ratio_names_the_argument_that_gave_it():
+    ratios = np.array([1, 2, np.nan])
+    reg = bqcp.ConformalRegressor(weighting=bqcp.DensityRatio(np.asarray))
+    for call, expected in [
+        (lambda: bqcp.DensityRatio(np.asarray, target=ratios), ("target", 2)),
+        (lambda: reg.calibrate(X[:3], X[:3], ratios), ("context", 2)),
+        (lambda: bqcp.DensityRatio(np.asarray, bound="3"), ("bound", None)),
+    ]:
+        with pytest.raises(bqcp.InputError) as caught:
+            call()
+        assert (caught.value.field, caught.value.row) == expected
+
+
+def test_a_small_target_is_named_as_the_cause():
+    reg = bqcp.ConformalRegressor(weighting=bqcp.DensityRatio(np.exp, target=[0.5]))
+    with pytest.warns(bqcp.CalibrationWarning, match="target population, and has 1"):
+        reg.calibrate(X, X[::-1]).predict_interval([0.5], confidence=0.9)
+
+
+def test_an_unseen_group_is_named_beside_another_weighting():
+    reg = bqcp.ConformalRegressor(weighting=[bqcp.Groups(), bqcp.Decay(100)])
+    reg.calibrate(X, X[::-1], [["north"] * 60, None])
+    with pytest.warns(bqcp.CalibrationWarning, match="1 of 2 rows, for 'south':"):
+        reg.predict_interval([0, 0], context=[["north", "south"], None])
