@@ -271,6 +271,7 @@ def test_help_loads_no_scientific_library():
 
 
 def test_the_manual_names_every_option():
-    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    pages = (Path(__file__).parents[2] / "docs" / name for name in ("commands.md", "tables.md"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
     options = {one.opts[-1] for command in main.commands.values() for one in command.params}
     assert [one for one in options if one[0] == "-" and not re.search(rf"{one}[ `]", manual)] == []
