@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from bqcp import InputError, Serial, design_effect
+from bqcp import InputError, Posterior, Serial, design_effect
 
 
 def misses(values):
@@ -81,3 +81,13 @@ def test_independent_rows_are_rarely_taken_for_a_series():
 def test_bad_units_are_named(units, message):
     with pytest.raises(InputError, match=message):
         design_effect([1, 0, 1], units)
+
+
+def test_likeness_that_only_fades_is_no_period(rng):
+    overlapping = np.convolve(rng.normal(size=16_000), np.ones(3), "valid")
+    subjects = rng.normal(size=14_400) + np.repeat(rng.normal(size=300), 48)
+    weekly = overlapping[:14_000] + np.tile(rng.normal(size=7), 2000)
+    periods = [
+        Posterior(one, units=Serial()).units.period for one in (overlapping, subjects, weekly)
+    ]
+    assert periods == [1, 1, 7]

@@ -9,13 +9,17 @@ from bqcp.inputs.arrays import Floats, Ints
 
 LEVEL = 1e-4
 """About the chance that independent values are given a period."""
+LONGEST_FADING = 12
+"""Beyond this lag, likeness that fades seldom passes for a period."""
 
 
 def find_period(values: Floats) -> int:
     """The lag at which `values` are alike beyond what neighbours explain; 1 if there is none."""
     if len(values) < 24 or values @ values < 1e-9:
         return 1
-    alone, together = lag_scores(values)
+    scores = lag_scores(values)
+    scores[:, _fading_lags(values)] = 0
+    alone, together = scores
     # The sums are skewed like a chi-square, which Wilson and Hilferty's cube root undoes.
     step = np.sqrt(2 / (9 * np.maximum(np.arange(len(alone)), 1)))
     normal = np.maximum(alone, (np.cbrt(1 + 3 * step * together) - 1) / step + step)
@@ -25,6 +29,15 @@ def find_period(values: Floats) -> int:
     scores = np.maximum(alone, together)
     best = int(scores.argmax())
     return best * int(np.flatnonzero(scores[::best] >= 0.87 * scores[best])[-1])
+
+
+def _fading_lags(values: Floats) -> Ints:
+    """The first lags, for as long as likeness only fades. Subjects and overlaps give those."""
+    lags = np.arange(1, min(LONGEST_FADING, len(values) // 3) + 1)
+    alike = np.array([values[lag:] @ values[:-lag] for lag in lags]) / (values @ values)
+    noise = 3 / np.sqrt(len(values))
+    fades = (alike < np.minimum.accumulate(alike) + noise) & (alike[0] > noise)
+    return np.asarray(lags[np.logical_and.accumulate(fades)])
 
 
 def lag_scores(values: Floats) -> Floats:
