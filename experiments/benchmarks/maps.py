@@ -29,6 +29,12 @@ class Map:
         regressor.calibrate(0 * self.y, self.y, self.places)
         return getattr(regressor, method)(np.zeros(len(self.new)), 0.1, 0.9, self.new)
 
+    def as_published(self, kernel: bqcp.GeoKernel) -> Any:
+        """The paper's GeoCP, which is what the peer's point estimate computes."""
+        regressor = bqcp.ConformalRegressor(weighting=kernel, law="kish")
+        regressor.calibrate(0 * self.y, self.y, self.places)
+        return regressor.predict_interval(np.zeros(len(self.new)), context=self.new)
+
     def geoconformal(self, places: int, bayesian: bool) -> Any:
         new = self.new[:places]
         peer = GeoConformalRegressor(
@@ -56,15 +62,15 @@ def cases(size: Size) -> Iterator[Case]:
 
     data = Map(7000, pick(size, 700, 7000, 70_000))
     done = min(7000, len(data.new))  # the peer holds several m x n matrices
-    yield Case(
-        "Gaussian kernel",
-        data.size,
-        partial(data.ours, gaussian),
-        "geoconformal's point estimate",
-        partial(data.geoconformal, done, False),
-        peer_share=done / len(data.new),
-    )
-
+    for feature, ours in (("with a confidence", data.ours), ("as published", data.as_published)):
+        yield Case(
+            f"Gaussian kernel, {feature}",
+            data.size,
+            partial(ours, gaussian),
+            "geoconformal's point estimate",
+            partial(data.geoconformal, done, False),
+            peer_share=done / len(data.new),
+        )
     data = Map(*pick(size, (1000, 10_000), (10_000, 100_000), (100_000, 1_000_000)))
     yield Case(
         "default kernel",

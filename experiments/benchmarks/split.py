@@ -79,10 +79,8 @@ def intervals(rows: int, rng: np.random.Generator) -> Iterator[Case]:
         fitted = crepes.ConformalRegressor().fit(y - f, bins=groups)
         return fitted.predict_int(new, bins=new_groups, confidence=0.9)
 
-    data, names = (
-        f"{rows:,} rows, {count:,} groups",
-        np.char.add("shop ", np.arange(count).astype(str)),
-    )
+    data = f"{rows:,} rows, {count:,} groups"
+    names = np.array([f"shop {group}" for group in range(count)])
     for feature, labels, against in (
         ("intervals by group", (groups, new_groups), "crepes"),
         (
