@@ -74,10 +74,11 @@ class Evidence(Stored, ABC):
     def weighted(self, weights: RowWeights, terms: Terms) -> BasePosterior:
         raise InputError("These rows take no weights.", "Use Groups() or none.", field="weighting")
 
-    def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
+    def levels_needed(self, rows: Ints, weights: RowWeights, falls_back: bool) -> Self:
         """These rows with each point replaced by minus the largest alpha that would reach it.
 
         Entry i of `weights` is row ``rows[i]``'s, in which it plays the test point, of weight 1.
+        If an infinite threshold `falls_back`, no level reaches a point above all those nearby.
         """
         raise InputError("These rows take no weights.", "Use Groups() or none.", field="weighting")
 
@@ -174,9 +175,10 @@ class Scores(Evidence):
         order = SortedScores.shared(ascending, test.size)
         return self._assembled(order, terms, weights.tails, test, members=members)
 
-    def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
+    def levels_needed(self, rows: Ints, weights: RowWeights, falls_back: bool) -> Self:
         below = np.searchsorted(self.values[weights.members], self.values[rows])
-        return type(self)(-weights.tails.above(np.arange(len(rows)), below) / weights.tails.total)
+        above = weights.tails.above(np.arange(len(rows)), below)
+        return type(self)(-_level(above, 1.0, weights.tails.total, falls_back))
 
     def spread_of_threshold(self, posterior: Posterior, alphas: Floats) -> dict[str, Floats]:
         ideal = replace(posterior.threshold_distribution(alphas), rough=True)
@@ -259,7 +261,7 @@ class Losses(Evidence):
         )
         return _risk_posterior(curves, terms, weights.tails, test, members=members)
 
-    def levels_needed(self, rows: Ints, weights: RowWeights) -> Self:
+    def levels_needed(self, rows: Ints, weights: RowWeights, falls_back: bool) -> Self:
         near, own = self[weights.members], self[rows]
         order = np.argsort(-near.at)
         falling, owners = near.at[order], np.repeat(np.arange(len(near)), near.counts)[order]
@@ -272,7 +274,8 @@ class Losses(Evidence):
             sums = np.cumsum(others[:, owners] * drops, axis=1)
             points = slice(*np.searchsorted(entry, [block.start, block.stop]))
             missed[points] = sums[entry[points] - block.start, reached[points]]
-        return replace(own, at=-(missed + self.most) / weights.tails.total[entry])
+        totals = weights.tails.total[entry]
+        return replace(own, at=-_level(missed + self.most, self.most, totals, falls_back))
 
     def _pool(self, terms: Terms) -> RiskPosterior:
         tails = EqualTails(np.array([len(self)]))
@@ -290,3 +293,9 @@ def _risk_posterior(
     search = RiskSearch(curves, tails, test.reshape(-1))
     dependence = Dependence.of(terms.design, LossSample(search), **rows)
     return RiskPosterior.assemble(search, terms, test.ndim == 0, dependence)
+
+
+def _level(missed: Floats, own: float, total: Floats, falls_back: bool) -> Floats:
+    """The share of the weight that is `missed`, of which the row itself has `own`."""
+    unreached = falls_back & (missed <= own * (1 + 1e-9))
+    return np.where(unreached, 1e-6 * own, missed / total)

@@ -36,7 +36,7 @@ class MapLevel:
         parts = []
         for batch in weigher.batches(weigher.rows.context[rows], False):
             weights: Any = batch.weights
-            parts.append(evidence.levels_needed(rows[batch.rows], weights))
+            parts.append(evidence.levels_needed(rows[batch.rows], weights, weigher.falls_back))
         return cls(evidence.joined(parts).pooled(Terms()))
 
     def __call__(self, alpha: float) -> float:

@@ -52,7 +52,8 @@ class Unweighted(Weighting):
         if context is not None:
             raise InputError(
                 "context was given, but there is no weighting to look at it.",
-                "Pass weighting=Groups(), GeoKernel() or another when you make the predictor.",
+                "Pass weighting=Groups(), GeoKernel() or another when you make the predictor. "
+                "If these labels are subjects or sites, pass them as units= instead.",
                 field="context",
             )
 

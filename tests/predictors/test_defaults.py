@@ -30,7 +30,7 @@ OUTSKIRTS = {
 def test_a_map_with_noisy_outskirts_is_covered_as_a_whole(design, rng):
     draw, noise = OUTSKIRTS[design]
     found = {"guarded": [], "kish": []}
-    for _ in range(80):
+    for _ in range(250):
         places, new = draw(rng, 300), draw(rng, 300)
         y = rng.normal(scale=noise(np.hypot(*places.T)))
         for law, coverages in found.items():
