@@ -26,6 +26,7 @@ OUTSKIRTS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::bqcp.CalibrationWarning")  # far places may fall back
 @pytest.mark.parametrize("design", OUTSKIRTS)
 def test_a_map_with_noisy_outskirts_is_covered_as_a_whole(design, rng):
     draw, noise = OUTSKIRTS[design]
