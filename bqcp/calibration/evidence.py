@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_vector, row_blocks
+from bqcp.inputs.codes import stable_order
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.base import BasePosterior, Terms
 from bqcp.posterior.dependence.batch import Dependence, ScoreSample
@@ -64,8 +65,12 @@ class Evidence(Stored, ABC):
 
     @property
     def steps(self) -> StepLosses:
-        """Each row's loss as the threshold rises. A score is missed or not."""
-        return miscoverage_loss(self.points)
+        """Each row's loss as the threshold rises."""
+        raise InputError(
+            "These rows have no loss that falls as the threshold rises.",
+            "Check the predictor on test rows, with its report.",
+            field="source",
+        )
 
     def losses_at(self, thresholds: Floats) -> Floats:
         """Each row's loss at a threshold of its own."""
@@ -155,6 +160,10 @@ class Scores(Evidence):
         return self.values
 
     largest = points
+
+    @property
+    def steps(self) -> StepLosses:
+        return miscoverage_loss(self.values)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -283,7 +292,7 @@ class Losses(Evidence):
 
     def _split(self, codes: Ints, groups: int, terms: Terms) -> RiskPosterior:
         sizes = np.bincount(codes, minlength=groups)
-        curves = Steps(self.steps[np.argsort(codes, kind="stable")], self.most, sizes)
+        curves = Steps(self.steps[stable_order(codes)], self.most, sizes)
         return _risk_posterior(curves, terms, EqualTails(sizes), np.ones(groups), groups=codes)
 
 

@@ -1,7 +1,6 @@
 """What a calibration keeps of its rows beyond their scores, so that a report can check it."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.columns import take_rows
+from bqcp.inputs.sampling import random_rows
 from bqcp.storage.objects import Stored
 
 MOST_ROWS, FEWEST_ROWS = 20_000, 2000
@@ -62,13 +62,4 @@ class KeptRows(Stored):
 
 def rows_to_keep(total: int, width: int = 1) -> Ints:
     """The rows that are kept of a table with this many, each of `width` values."""
-    return sample_of(total, max(min(MOST_ROWS, MOST_CELLS // width), FEWEST_ROWS))
-
-
-@lru_cache(maxsize=8)
-def sample_of(total: int, most: int) -> Ints:
-    """At most `most` of `total` positions, in rising order, and the same ones every time."""
-    rng = np.random.default_rng(0)
-    rows = np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False))
-    rows.flags.writeable = False
-    return rows
+    return random_rows(total, max(min(MOST_ROWS, MOST_CELLS // width), FEWEST_ROWS))

@@ -9,6 +9,7 @@ import numpy as np
 
 from bqcp.calibration.evidence import Evidence
 from bqcp.inputs.arrays import Bools, Floats, Ints
+from bqcp.inputs.codes import rows_by_code
 from bqcp.posterior.base import Terms
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.quantity import COVERAGE
@@ -60,9 +61,8 @@ class Selections(Evidence):
         def own(rows: Ints) -> Units | None:
             return terms.units.take(rows) if terms.units and len(rows) else None
 
-        ends = np.cumsum(np.bincount(codes, minlength=groups))
         rankings = [
             Ranking.of(self.values[rows], self.wrong[rows], own(rows))
-            for rows in np.split(np.argsort(codes, kind="stable"), ends[:-1])
+            for rows in rows_by_code(codes, groups)
         ]
         return SelectivePosterior.of(rankings, terms)

@@ -168,7 +168,7 @@ class Resplits(_RowDesign):
 
     @cached_property
     def _codes(self) -> Ints:
-        return np.arange(len(self._rows)) if self._stated.codes is None else self._stated.codes
+        return self._stated.codes_for(len(self._rows))
 
     @cached_property
     def _ends(self) -> Ints:

@@ -12,8 +12,9 @@ from bqcp.comparison.base import Level, Outcome
 from bqcp.comparison.truth import true_coverage
 from bqcp.evaluation.metrics import covered, interval_score, sizes_of
 from bqcp.inputs.arrays import Ints, as_vector, require_same_length
-from bqcp.inputs.columns import require_aligned, take_rows
+from bqcp.inputs.columns import require_aligned, row_count, take_rows
 from bqcp.inputs.errors import InputError
+from bqcp.posterior.dependence.design import column_of
 from bqcp.posterior.dependence.serial import Serial
 from bqcp.posterior.quantity import COVERAGE, RISK
 
@@ -28,16 +29,16 @@ class Rows:
     units: Any = None
 
     def __len__(self) -> int:
-        return len(_positions(self.X))
+        return row_count(self.X)
 
     def checked(self) -> Self:
-        units = self.units.times if isinstance(self.units, Serial) else self.units
+        units = column_of(self.units)
         columns = {"X": self.X, "y": self.y, "units": None if isinstance(units, str) else units}
         contexts = self.context if self._has_several_contexts else [self.context]
         for context in contexts:
             given = {k: v for k, v in (columns | {"context": context}).items() if v is not None}
             require_aligned(**given)
-            require_same_length(**{name: _positions(one) for name, one in given.items()})
+            require_same_length(**{name: range(row_count(one)) for name, one in given.items()})
         return self
 
     def take(self, rows: Ints) -> "Rows":
@@ -53,10 +54,6 @@ class Rows:
     def _has_several_contexts(self) -> bool:
         """Whether the context is a list with a column for each of several weightings."""
         return isinstance(self.context, list | tuple) and len(self.context) != len(self)
-
-
-def _positions(values: Any) -> range:
-    return range(values.shape[0] if hasattr(values, "shape") else len(values))
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,10 +25,10 @@ from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.frames import as_frame
 from bqcp.inputs.labels import LabelSet, encode, factorize, group_codes, listed
+from bqcp.inputs.sampling import spaced_rows
 from bqcp.posterior.dependence.design import column_of
 from bqcp.posterior.levels import as_alphas
 from bqcp.predictors.targets import as_targets, box_sizes, in_boxes
-from bqcp.scores.checks import sample_rows
 from bqcp.scores.classes import as_classes, class_codes, infer_classes, warn_if_misordered
 
 if TYPE_CHECKING:
@@ -266,7 +266,7 @@ def _in_columns(y: Any, predictions: Any, classes: Any) -> Bools:
     codes = class_codes(y, names)
     require_same_length(y=codes, predictions=sets)
     if classes is None:
-        rows = sample_rows(len(sets), 4096)
+        rows = spaced_rows(len(sets), 4096)
         some = sets[rows].reshape(len(rows), len(names), -1)[..., -1]
         alone = some.sum(axis=1) == 1
         warn_if_misordered(some[alone].argmax(axis=1), codes[rows[alone]], names, "predictions")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints
+from bqcp.inputs.codes import rows_by_code
 from bqcp.posterior.dependence.design_effect import as_units, effect_of
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.numerics.beta import beta_ppf
@@ -26,5 +27,4 @@ def design_effects(hits: Bools, groups: Ints, units: Any) -> Floats:
     found = as_units(units, outcomes, groups if len(sizes) > 1 else None)
     if found is None:
         return np.ones(len(sizes))
-    by_group = np.split(np.argsort(groups, kind="stable"), sizes.cumsum()[:-1])
-    return np.array([effect_of(found.take(rows), outcomes[rows]) for rows in by_group])
+    return np.array([effect_of(found.take(rows), outcomes[rows]) for rows in rows_by_code(groups)])

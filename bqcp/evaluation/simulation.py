@@ -16,7 +16,7 @@ from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.base import Terms
 from bqcp.posterior.dependence.design import as_stated, column_of
-from bqcp.posterior.dependence.design_effect import as_units, effect_of
+from bqcp.posterior.dependence.design_effect import as_units, effect_of_tail
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.predictive import PredictiveLaw
 from bqcp.posterior.levels import as_confidence, as_fraction
@@ -231,8 +231,7 @@ def _dependent(
         found = None if calibration is None else calibration.units
     if found is None:
         return None
-    tail = scores > np.quantile(scores, 1 - alpha, method="lower")
-    effect = effect_of(found, tail.astype(np.float64))
+    effect = effect_of_tail(found, scores, 1 - alpha)
     return unit_resplits(scores, found, effect, sampler.n, sampler.n_test)
 
 

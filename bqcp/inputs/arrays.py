@@ -81,7 +81,7 @@ def one_column(array: NDArray[Any], name: str) -> NDArray[Any]:
 
 
 def as_records(fields: dict[str, NDArray[Any]]) -> NDArray[Any]:
-    """Arrays of one length and any further shapes, as the fields of one array."""
+    """Arrays of any shapes as the fields of one. After the first, a single row stands for all."""
     kinds = [(name, one.dtype, one.shape[1:]) for name, one in fields.items()]
     records = np.empty(len(next(iter(fields.values()))), kinds)
     for name, one in fields.items():
@@ -132,6 +132,11 @@ def row_blocks(rows: int, width: int = 1, cells: int = 2**16) -> Iterator[slice]
     """Slices of `rows` rows, each small enough to stay in the processor's cache."""
     step = max(1, cells // max(1, width))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def ratio(numerator: Any, denominator: Any) -> Floats:
+    """0 where there is no weight to divide by."""
+    return np.asarray(numerator / np.where(denominator > 1e-280, denominator, np.inf))
 
 
 def _not_numbers(values: Any, name: str, error: Exception) -> InputError:

@@ -75,6 +75,11 @@ def meaning(name: Any) -> Any:
     return {"true": True, "false": False}.get(text, text)
 
 
+def row_count(values: Any) -> int:
+    """`len`, but also for a sparse matrix."""
+    return int(values.shape[0] if hasattr(values, "shape") else len(values))
+
+
 def take_rows(values: Any, rows: Ints) -> Any:
     """Some rows of an array, a list, a sparse matrix or any data frame, in the same container."""
     if hasattr(values, "iloc"):

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Floats
+from bqcp.inputs.arrays import Floats, as_records
 from bqcp.metric.features import kernel_features
 from bqcp.metric.neighbors import LocalWeights, Smoother
 from bqcp.metric.scores import LocalLaw
@@ -20,15 +20,6 @@ from bqcp.metric.spaces import Coordinates, Space
 from bqcp.storage.objects import Stored
 
 Sites: TypeAlias = NDArray[np.void]
-
-
-def as_records(**fields: NDArray[Any]) -> NDArray[np.void]:
-    """One record for each row of the `fields`. A field of one row is the same in all."""
-    kinds = [(name, values.dtype, values.shape[1:]) for name, values in fields.items()]
-    records = np.empty(max(map(len, fields.values())), kinds)
-    for name, values in fields.items():
-        records[name] = values
-    return records
 
 
 def as_sites(
@@ -39,11 +30,11 @@ def as_sites(
     That is its distance from an outlying training response: on the line, the prediction itself.
     """
     if predictions is None:
-        return as_records(x=covariates)
+        return as_records({"x": covariates})
     sample = responses[:100]
     outlying = sample[[space.between(sample[:1], sample).argmax()]]
     x = np.column_stack([covariates, space.between(predictions, outlying)])
-    return as_records(x=x, prediction=predictions)
+    return as_records({"x": x, "prediction": predictions})
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from bqcp.inputs.arrays import Bools, Floats, Ints
+from bqcp.inputs.codes import rows_alike
 from bqcp.inputs.errors import collected_warnings
 from bqcp.storage.objects import Stored
 
@@ -97,8 +98,7 @@ class FixedStep(Levels):
         if len(series) == 1:
             return self._at(self.level(series[0]), ask, ALL)
         levels = np.array([self.level(one) for one in series.tolist()])
-        order = np.argsort(levels)
-        alike = np.split(order, np.flatnonzero(np.diff(levels[order])) + 1)
+        alike = rows_alike(levels)
         parts = [self._at(levels[rows[0]], ask, rows) for rows in alike]
         thresholds = np.empty((len(series), *parts[-1].shape[1:]))
         for rows, part in zip(alike, parts, strict=True):

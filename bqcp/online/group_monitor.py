@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from bqcp.inputs.arrays import require, require_same_length
+from bqcp.inputs.codes import rows_alike
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import HOLDS_TIME, as_labels, encode, listed
@@ -74,9 +75,8 @@ class GroupMonitor(Locked, Mapping[Any, CoverageMonitor]):
         if codes.min() < 0:
             remedy = f"Leave it out, or calibrate with it. The groups are {listed(list(self))}."
             require(codes >= 0, labels, "groups", "has an unknown group", remedy)
-        order = np.argsort(codes.astype(np.min_scalar_type(len(self))), kind="stable")
         with self._lock:
-            for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+            for rows in rows_alike(codes):
                 monitor = self._monitors[codes[rows[0]]]
                 monitor.record(hits[rows], None if sizes is None else sizes[rows])
         return self

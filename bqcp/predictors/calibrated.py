@@ -16,7 +16,7 @@ from bqcp.inputs.arrays import Floats, Ints, Seed, require_fits, require_same_le
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.hashing import data_seed
-from bqcp.posterior.dependence.design import StatedUnits, as_stated, column_of
+from bqcp.posterior.dependence.design import StatedUnits, column_of, stated_or_tested
 from bqcp.posterior.levels import as_alphas, as_confidence
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.estimator import Estimator
@@ -136,7 +136,7 @@ class Calibrated(Estimator, Stored, ABC):
         read, classes = weighting.read(context, X), tuple[Any, ...]()
         if weighting.by_label:
             read, classes = fresh.label_codes(y)
-        stated = StatedUnits("row order") if units is None else as_stated(units, len(evidence))
+        stated = stated_or_tested(units, len(evidence))
         if stated.basis in ("row order", "series"):
             stated = replace(stated, errors=first_errors(fresh, outputs, y, evidence.largest))
         fresh.calibration = Calibration(

@@ -11,10 +11,10 @@ from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_same_length
 from bqcp.inputs.columns import column_names, in_known_order
 from bqcp.inputs.hashing import data_seed, row_uniforms
 from bqcp.inputs.labels import label_sets
+from bqcp.inputs.sampling import spaced_rows
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.models import predictions_of
-from bqcp.scores.checks import sample_rows
 from bqcp.scores.classes import class_codes, in_class_order, infer_classes, warn_if_misordered
 from bqcp.scores.classification import Score, as_score
 from bqcp.scores.probabilities import from_log_odds, likeliest, probability_blocks, softmax
@@ -106,7 +106,7 @@ class ConformalClassifier(Predictor):
         self.classes_ = infer_classes(self.classes, self.model, raw, y)
         self.columns_, table = column_names(raw), self._table(raw)
         codes = self._codes(table, y)
-        some = sample_rows(len(table), min(5000, max(500, 2**20 // table.shape[1])))
+        some = spaced_rows(len(table), min(5000, max(500, 2**20 // table.shape[1])))
         if not hasattr(self.model, "classes_"):  # which would leave no doubt about the order
             warn_if_misordered(likeliest(table, some), codes[some], self.classes_, "probabilities")
         self._seed_shares(table, codes)

@@ -13,13 +13,13 @@ from bqcp.calibration.selections import Selections
 from bqcp.inputs.arrays import Bools, Floats, Ints, Seed, require_same_length
 from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError, collected_warnings, warn
+from bqcp.inputs.sampling import spaced_rows
 from bqcp.posterior.dependence.design import StatedUnits
 from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.levels import as_fraction
 from bqcp.predictors.calibrated import Calibrated, Learnt
 from bqcp.predictors.frames import frame_like
 from bqcp.predictors.models import predictions_of
-from bqcp.scores.checks import sample_rows
 from bqcp.scores.classes import class_codes, infer_classes, warn_if_misordered
 from bqcp.scores.decisions import Control, as_control
 from bqcp.scores.detectors import warn_if_reversed
@@ -235,7 +235,7 @@ class ConformalDecision(Calibrated):
             remedy = "Check positive= and the order of classes=."
             warn_if_reversed(seen.values, ~seen.wrong, "positive rows", remedy)
         elif not hasattr(self.model, "classes_"):
-            some, codes = sample_rows(len(outputs), 5000), self.label_codes(y)[0]
+            some, codes = spaced_rows(len(outputs), 5000), self.label_codes(y)[0]
             likeliest = outputs[some].argmax(axis=1)
             warn_if_misordered(likeliest, codes[some], self.classes_, "probabilities")
         if rate.among is None:

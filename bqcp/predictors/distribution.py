@@ -8,7 +8,7 @@ y are questions to the posterior of the signed scores, and no row's atoms need b
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +25,14 @@ from bqcp.inputs.arrays import (
     require_same_length,
     row_blocks,
 )
+from bqcp.inputs.codes import rows_alike
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.order import as_threshold_columns
 from bqcp.posterior.masses.tails import weight_below
+from bqcp.posterior.numerics.search import count_leading
+from bqcp.posterior.posterior import Posterior
 from bqcp.predictors.crps import crps_of_atoms, crps_of_ramp
 from bqcp.weighting.base import Context
 
@@ -80,9 +83,9 @@ class PredictiveDistribution:
     def cdf(self, y: Any) -> Floats:
         """The weighted share of the atoms that are at most `y`."""
 
-        def share(posterior: Any, entries: Ints, rank: Ints) -> Floats:
+        def share(posterior: Posterior, entries: Ints, rank: Ints) -> Floats:
             total = posterior.weighted.tails.total[entries]
-            below = _weight_below(posterior, entries, rank)
+            below = weight_below(posterior.weighted.tails, entries, rank)
             shares: Floats = np.full(rank.shape, 0.5)
             np.divide(below, total, out=shares, where=total > 0)
             return shares
@@ -111,9 +114,9 @@ class PredictiveDistribution:
         On new rows it is uniform, exactly so without weights or within groups.
         """
 
-        def share(own: int, posterior: Any, entries: Ints, rank: Ints) -> Floats:
+        def share(own: int, posterior: Posterior, entries: Ints, rank: Ints) -> Floats:
             test = posterior.weighted.test_weight[entries]
-            below = _weight_below(posterior, entries, rank) + own * test
+            below = weight_below(posterior.weighted.tails, entries, rank) + own * test
             return np.asarray(below / (posterior.weighted.tails.total[entries] + test))
 
         lowest, highest = self._at(y, partial(share, 0), np.less), self._at(y, partial(share, 1))
@@ -122,7 +125,7 @@ class PredictiveDistribution:
     def band(self, confidence: float = 0.95) -> DistributionBand:
         """Bounds on the distribution function, which hold for this calibration set."""
         confidence = as_fraction(confidence, "confidence")
-        lower, upper = (partial(_band_end, confidence, end) for end in DistributionBand._fields)
+        lower, upper = partial(_lower_end, confidence), partial(_upper_end, confidence)
         return DistributionBand(
             partial(self._at, value=lower, confident=True),
             partial(self._at, value=upper, confident=True),
@@ -145,8 +148,7 @@ class PredictiveDistribution:
                     )
                     scores[rows[some]] = crps_of_atoms(atoms, weights, observed[rows[some]])
                 continue
-            order = np.argsort(starts := candidates.starts[entries], kind="stable")
-            for alike in np.split(order, np.flatnonzero(np.diff(starts[order])) + 1)[: len(order)]:
+            for alike in rows_alike(candidates.starts[entries]):
                 entry, which = entries[alike[0]], rows[alike]
                 told = candidates.of(entry), tails.of(entry), observed[which]
                 scores[which] = self._crps_of_shared(which, *told)
@@ -180,7 +182,7 @@ class PredictiveDistribution:
     def _at(
         self,
         y: Any,
-        value: Callable[[Any, Ints, Ints], Floats],
+        value: Callable[[Posterior, Ints, Ints], Floats],
         precedes: np.ufunc = np.less_equal,
         confident: bool = False,
     ) -> Floats:
@@ -192,18 +194,21 @@ class PredictiveDistribution:
         for rows, posterior, entries in self._parts(confident):
             for block in row_blocks(len(rows), columns.shape[1]):
                 some, own = rows[block], entries[block, None]
-                sizes, rank = (
-                    posterior.candidates.sizes[own],
-                    np.zeros(columns[some].shape, np.intp),
-                )
-                for bit in reversed(range(int(sizes.max()).bit_length())):
-                    probe = np.minimum(rank + (1 << bit), sizes)
-                    atoms = self._atoms(some, posterior.candidates.at(own, probe))
-                    np.copyto(rank, probe, where=precedes(atoms, columns[some]))
+                rank = self._atoms_before(columns[some], some, posterior, own, precedes)
                 values[some] = value(posterior, own, rank)
         return values.reshape(len(self), *last)
 
-    def _parts(self, confident: bool) -> Iterator[tuple[Ints, Any, Ints]]:
+    def _atoms_before(
+        self, y: Floats, rows: Ints, posterior: Posterior, entries: Ints, precedes: np.ufunc
+    ) -> Ints:
+        signed = posterior.candidates
+        return count_leading(
+            lambda rank: precedes(self._atoms(rows, signed.at(entries, rank)), y),
+            signed.sizes[entries],
+            y.shape,
+        )
+
+    def _parts(self, confident: bool) -> Iterator[tuple[Ints, Posterior, Ints]]:
         alone = 0
         for rows, posterior, entries in self.calibration.parts(self.context, len(self), confident):
             alone += int(np.count_nonzero(posterior.weighted.tails.total[entries] == 0))
@@ -223,13 +228,13 @@ class PredictiveDistribution:
 
     @cached_property
     def _mirrored(self) -> Calibration:
-        evidence: Any = self.calibration.evidence
-        return replace(self.calibration, evidence=replace(evidence, values=-evidence.values))
+        signed = self.calibration.evidence
+        return replace(self.calibration, evidence=Scores(-signed.points, kind=signed.kind))
 
 
 def signed_calibration(calibration: Calibration) -> tuple[Calibration, float]:
     """The calibration of the signed scores, and the score that they are measured from."""
-    evidence: Any = calibration.evidence
+    evidence = cast("Scores", calibration.evidence)
     if (above := evidence.above) is None:
         raise InputError(
             "A distribution needs to know on which side of its prediction each calibration row "
@@ -244,10 +249,9 @@ def signed_calibration(calibration: Calibration) -> tuple[Calibration, float]:
     return replace(calibration, evidence=Scores(signed, kind=evidence.kind)), float(origin)
 
 
-def _band_end(confidence: float, end: str, posterior: Any, entries: Ints, rank: Ints) -> Floats:
-    return np.asarray(getattr(posterior.band(confidence), f"{end}_at_rank")(entries, rank))
+def _lower_end(confidence: float, posterior: Posterior, entries: Ints, rank: Ints) -> Floats:
+    return posterior.band(confidence).lower_at_rank(entries, rank)
 
 
-def _weight_below(posterior: Any, entries: Ints, rank: Ints) -> Floats:
-    rows = np.broadcast_to(entries, rank.shape).reshape(-1)
-    return weight_below(posterior.weighted.tails, rows, rank.reshape(-1)).reshape(rank.shape)
+def _upper_end(confidence: float, posterior: Posterior, entries: Ints, rank: Ints) -> Floats:
+    return posterior.band(confidence).upper_at_rank(entries, rank)

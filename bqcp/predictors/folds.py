@@ -30,7 +30,7 @@ def blocks_of(units: Any, X: Any, points: Floats, y: Floats) -> Ints:
     if is_tested and as_units(None, np.nan_to_num(y - points)):
         return natural_runs(X, len(y), RUNS)
     stated = as_stated(units, len(y))
-    codes = _codes(stated, len(y))
+    codes = stated.codes_for(len(y))
     return _runs(codes, RUNS) if stated.basis == "series" else codes
 
 
@@ -75,7 +75,7 @@ def dealt_folds(
     cv: Any, stated: StatedUnits, rows: int, rng: np.random.Generator, strata: Ints | None
 ) -> list[Split]:
     """`cv` folds of whole units at random, or of consecutive times. Rows may come in `strata`."""
-    count, codes = as_count(cv, "cv", minimum=2), _codes(stated, rows)
+    count, codes = as_count(cv, "cv", minimum=2), stated.codes_for(rows)
     if (units := int(codes.max()) + 1) < count:
         what = f"there are n_samples={rows}" if units == rows else f"units has {units}"
         raise InputError(f"cv={count} needs as many units or rows, and {what}.", field="cv")
@@ -99,7 +99,7 @@ def splitter_folds(splitter: Any, stated: StatedUnits, X: Any, y: Any, rows: int
             "Pass each row's group to fit, as units=.",
             field="units",
         )
-    every, codes = np.arange(rows), _codes(stated, rows)
+    every, codes = np.arange(rows), stated.codes_for(rows)
     groups = codes if wants_groups and stated.basis != "independent" else None
     folds = [(every[train], every[test]) for train, test in splitter.split(X, y, groups)]
     together = codes if stated.basis == "units" else every
@@ -115,10 +115,6 @@ def splitter_folds(splitter: Any, stated: StatedUnits, X: Any, y: Any, rows: int
     if not any(len(test) for _, test in folds):
         raise InputError("cv holds out no rows.", "A generator serves only once.", field="cv")
     return folds
-
-
-def _codes(stated: StatedUnits, rows: int) -> Ints:
-    return np.arange(rows) if stated.codes is None else stated.codes
 
 
 def _runs(steps: Ints, most: int) -> Ints:

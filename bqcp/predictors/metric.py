@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bqcp.calibration.question import Columns
-from bqcp.inputs.arrays import Bools, Floats, Seed, require_fits, require_same_length
+from bqcp.inputs.arrays import Bools, Floats, Seed, as_records, require_fits, require_same_length
 from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import InputError, warn
 from bqcp.metric.covariates import AllColumns, CovariateReader, NumericColumns
@@ -21,7 +21,7 @@ from bqcp.metric.membership import Candidates
 from bqcp.metric.neighbors import LocalWeights, Smoother, weight_matrix
 from bqcp.metric.scores import CELR, CPS, CenterDistance, LocalScore, MetricScore
 from bqcp.metric.spaces import Coordinates, Space, SpaceLike, as_space
-from bqcp.metric.training import Errors, Sites, Training, as_records, as_sites
+from bqcp.metric.training import Errors, Sites, Training, as_sites
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.base import Predictor
@@ -162,7 +162,7 @@ class MetricConformal(Predictor):
 
     def sets(self, outputs: Sites, thresholds: Floats) -> NDArray[Any]:
         """A set is known by its `site` and its `threshold`, the two fields of each record."""
-        return as_records(site=outputs, threshold=thresholds)
+        return as_records({"site": outputs, "threshold": thresholds})
 
     def evaluate(self, sets: NDArray[Any], y: Any) -> Bools:
         return np.asarray(self.scores(sets["site"], y) <= sets["threshold"])

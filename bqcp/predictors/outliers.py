@@ -10,13 +10,13 @@ from bqcp.inputs.arrays import Bools, Floats, Seed, as_floats, as_vector, requir
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.labels import listed
-from bqcp.posterior.dependence.design_effect import effect_of
+from bqcp.inputs.sampling import spaced_rows
+from bqcp.posterior.dependence.design_effect import effect_of_tail
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.levels import SLACK, as_confidence, as_fraction
 from bqcp.predictors.calibrated import Calibrated, Learnt
 from bqcp.predictors.frames import frame_like
 from bqcp.predictors.p_values import p_values_at
-from bqcp.scores.checks import sample_rows
 from bqcp.scores.detectors import as_outliers, detector_scores, warn_if_reversed
 from bqcp.weighting.base import Context
 
@@ -126,7 +126,7 @@ class ConformalOutliers(Calibrated):
     def smallest_p_value(self, confidence: float | None = None) -> float:
         """That of a row above all calibration rows; under a weighting, where it is lowest."""
         read = self.calibration.context
-        read = None if read is None else read[sample_rows(len(read), 200)]
+        read = None if read is None else read[spaced_rows(len(read), 200)]
         highest = np.full(1 if read is None else len(read), np.inf)
         return float(self._p_values(highest, confidence, read).min())
 
@@ -188,10 +188,8 @@ class ConformalOutliers(Calibrated):
         # A new unit can lie beyond all old ones with all its rows, so the last gap weighs more.
         gap = p_values_at(calibration, np.full(len(scores), np.inf), read, None, self.row_numbers)
         top = max(TAIL_ROWS, len(calibration) // 100)
-        tail = self.scores_ > np.quantile(
-            self.scores_, max(1 - top / len(calibration), 0.5), method="lower"
-        )
-        extra = gap * (effect_of(calibration.units, tail.astype(np.float64)) - 1)
+        level = max(1 - top / len(calibration), 0.5)
+        extra = gap * (effect_of_tail(calibration.units, self.scores_, level) - 1)
         return (p_values + extra) / (1 + extra)
 
     def _warn_of_new_groups(self, groups: Context) -> None:

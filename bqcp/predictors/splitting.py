@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, Seed, as_vector, require, require_same_length
-from bqcp.inputs.columns import require_aligned, take_rows
+from bqcp.inputs.columns import require_aligned, row_count, take_rows
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import as_labels, factorize
 from bqcp.posterior.dependence.serial import Serial
@@ -49,7 +49,7 @@ def three_way_split(
     if any(array is None or np.isscalar(array) for array in arrays):
         remedy = "Leave out any None, and give the other arguments by name."
         raise InputError("Each array must have rows.", remedy, field="arrays")
-    lengths = [array.shape[0] if hasattr(array, "shape") else len(array) for array in arrays]
+    lengths = list(map(row_count, arrays))
     if len(set(lengths)) != 1:
         raise InputError(
             f"Pass one or more arrays with equally many rows; these have {lengths}.", field="arrays"

@@ -6,14 +6,10 @@ import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.sampling import spaced_rows
 
 ROUNDING = 1e-5
 """A relative difference that arithmetic in float32 can explain."""
-
-
-def sample_rows(rows: int, most: int) -> Ints:
-    """Evenly spaced rows."""
-    return np.arange(0, rows, -(-rows // most))
 
 
 def require_row_by_row(scores: Floats, score_again: Callable[[Ints], Floats]) -> None:
@@ -23,7 +19,7 @@ def require_row_by_row(scores: Floats, score_again: Callable[[Ints], Floats]) ->
     """
     if len(scores) < 3:
         return
-    sample = sample_rows(len(scores), 32)
+    sample = spaced_rows(len(scores), 32)
     by_score = sample[np.argsort(scores[sample])]
     size = np.abs(scores[sample][np.isfinite(scores[sample])]).max(initial=0)
     for rows in (by_score[:2], by_score[::-1][: len(sample) // 2 + 1]):

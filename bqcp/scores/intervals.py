@@ -6,7 +6,8 @@ import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, require, row_blocks
 from bqcp.inputs.errors import InputError
-from bqcp.scores.checks import ROUNDING, require_row_by_row, sample_rows
+from bqcp.inputs.sampling import spaced_rows
+from bqcp.scores.checks import ROUNDING, require_row_by_row
 
 if TYPE_CHECKING:
     from bqcp.scores.regression import Score
@@ -30,7 +31,7 @@ def covering_scores(score: "Score", predictions: Floats, y: Floats) -> Floats:
         require(~np.isnan(scores), scores, "The score", "is missing", remedy, field="score")
     require_row_by_row(scores, lambda rows: score(predictions[rows], y[rows]))
     # Intervals must also grow with the threshold: try one that is likely to be used.
-    sample = sample_rows(len(y), 1024)
+    sample = spaced_rows(len(y), 1024)
     usual = np.maximum(scores[sample], np.sort(scores[sample])[len(sample) * 4 // 5])
     _require_inside(score, predictions, y, sample, usual, ROUNDING)
     if outside.any():

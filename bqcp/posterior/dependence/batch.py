@@ -9,9 +9,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Floats, Ints, row_blocks
+from bqcp.inputs.arrays import Floats, Ints, ratio, row_blocks
+from bqcp.inputs.codes import rows_by_code
 from bqcp.posterior.dependence.design import Design
-from bqcp.posterior.dependence.sums import Sums, packed, ratio, stable_order, sums_of_tails
+from bqcp.posterior.dependence.sums import Sums, packed, sums_of_tails
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.masses.dirichlet import guarded_levels
 from bqcp.posterior.masses.order import SortedScores
@@ -183,8 +184,7 @@ class _Whole:
         """Entries that can be summed together, with their rows of the table and their units."""
         tables, members = self.design.tables, self.members
         if self.groups is not None:
-            order, ends = stable_order(self.groups), np.cumsum(self.sample.tails.sizes)
-            for group, rows in enumerate(np.split(order, ends[:-1])):
+            for group, rows in enumerate(rows_by_code(self.groups)):
                 if len(rows) > 1:
                     yield np.array([group]), rows, tables[0].take(rows)
             return

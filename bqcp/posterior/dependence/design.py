@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, require_same_length
+from bqcp.inputs.codes import dense_ranks
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.labels import as_labels, factorize
 from bqcp.posterior.dependence.row_order import detect, period_of
 from bqcp.posterior.dependence.serial import Serial, Series
 from bqcp.posterior.dependence.sorting import is_sorted
-from bqcp.posterior.dependence.sums import dense_ranks
 from bqcp.posterior.dependence.units import Basis, Units
 from bqcp.storage.objects import Stored
 
@@ -30,6 +30,10 @@ class StatedUnits(Stored):
     """The first rows' signed errors, in which a pattern shows soonest; without any, the scores."""
     least: float = 1.0
     """A design effect that a series is known to have at least."""
+
+    def codes_for(self, size: int) -> Ints:
+        """`codes`, or else a code of its own for each of `size` rows."""
+        return np.arange(size) if self.codes is None else self.codes
 
     def take(self, rows: Ints) -> Self:
         """For these rows, which stay in their order."""
@@ -51,7 +55,7 @@ class StatedUnits(Stored):
             series = None if ordered else detect(values[0], groups, self.errors)
             return [] if series is None else [series]
         size = values.shape[1]
-        codes = np.arange(size) if self.codes is None else self.codes
+        codes = self.codes_for(size)
         count = size if self.codes is None else int(codes.max()) + 1
         if self.basis == "units":
             return [Units(codes, count)] * len(values)
@@ -82,6 +86,11 @@ def as_stated(units: Any, size: int) -> StatedUnits:
     codes, distinct = _coded(units)
     require_same_length(scores=range(size), units=codes)
     return StatedUnits("units", codes) if len(distinct) < size else StatedUnits()
+
+
+def stated_or_tested(units: Any, size: int) -> StatedUnits:
+    """As `as_stated`, but None asks for the row order to be tested."""
+    return StatedUnits("row order") if units is None else as_stated(units, size)
 
 
 def column_of(units: Any) -> Any:

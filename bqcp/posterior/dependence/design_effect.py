@@ -6,7 +6,7 @@ import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, as_vector
 from bqcp.inputs.columns import require_aligned
-from bqcp.posterior.dependence.design import StatedUnits, as_stated, column_of
+from bqcp.posterior.dependence.design import column_of, stated_or_tested
 from bqcp.posterior.dependence.sums import Sums, sums_of_values
 from bqcp.posterior.dependence.units import Units
 
@@ -33,7 +33,7 @@ def as_units(units: Any, values: Floats, groups: Ints | None = None) -> Units | 
 
     With ``units=None`` the row order is tested, within `groups`.
     """
-    stated = StatedUnits("row order") if units is None else as_stated(units, len(values))
+    stated = stated_or_tested(units, len(values))
     return next(iter(stated.found(values[None], groups)), None)
 
 
@@ -44,3 +44,9 @@ def effect_of(units: Units | None, values: Floats) -> float:
         return sums_of_values(some.codes, some.count, values[None, None], np.ones((1, len(values))))
 
     return 1.0 if units is None else float(units.effects(summed, weighted=False)[0, 0])
+
+
+def effect_of_tail(units: Units | None, scores: Floats, level: float) -> float:
+    """That of whether each score lies above their quantile at `level`."""
+    tail = scores > np.quantile(scores, level, method="lower")
+    return effect_of(units, tail.astype(np.float64))

@@ -9,10 +9,11 @@ from itertools import repeat
 import numpy as np
 from scipy import special
 
-from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.arrays import Floats, Ints, ratio
+from bqcp.inputs.codes import dense_ranks, stable_order, sum_by
 from bqcp.posterior.dependence.period import find_period, lag_scores
 from bqcp.posterior.dependence.serial import FEWEST_DETECTED_ROWS, Series
-from bqcp.posterior.dependence.sums import dense_ranks, ratio, stable_order, sum_by, sums_of_values
+from bqcp.posterior.dependence.sums import sums_of_values
 
 WINDOW = 2**14
 """Short lags are tested on this many rows. Longer tables are also tested in sums of blocks."""

@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Floats, Ints, as_vector, require
+from bqcp.inputs.arrays import Floats, Ints, as_vector, ratio, require
+from bqcp.inputs.codes import dense_ranks, sum_by
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import as_labels, factorize
-from bqcp.posterior.dependence.sums import Sums, dense_ranks, ratio, sum_by
+from bqcp.posterior.dependence.sums import Sums
 from bqcp.posterior.dependence.units import (
     Basis,
     Units,

@@ -1,11 +1,11 @@
 """Residuals summed by unit: all that a design effect needs to know of the rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bqcp.inputs.arrays import Bools, Floats, Ints
+from bqcp.inputs.arrays import Bools, Floats, Ints, ratio
+from bqcp.inputs.codes import stable_order, sum_by
 
 
 class Sums(NamedTuple):
@@ -101,36 +101,3 @@ def packed(codes: Ints, kept: Bools) -> tuple[Ints, Bools, Ints]:
     rising, own = codes[columns], np.zeros(filled.shape, np.intp)
     np.cumsum(rising[:, 1:] > rising[:, :-1], axis=1, out=own[:, 1:])
     return columns, filled, own
-
-
-def stable_order(codes: Ints) -> Ints:
-    """NumPy's stable sort is a radix sort on small integer types."""
-    return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
-
-
-def sum_by(codes: Ints, count: int, values: Floats) -> Floats:
-    """The sums of `values` (..., n) by `codes`, which broadcast against them: (..., count)."""
-    leading = values.shape[:-1]
-    rows = int(np.prod(leading))
-    cells = codes if rows == 1 else codes + count * np.arange(rows).reshape(*leading, 1)
-    sums = np.bincount(cells.reshape(-1), values.reshape(-1), rows * count)
-    return sums.astype(np.float64, copy=False).reshape(*leading, count)
-
-
-def dense_ranks(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
-    """Each value's position among the distinct values, and those in rising order."""
-    if values.dtype.kind == "i" and values.size:
-        lowest, highest = int(values.min()), int(values.max())
-        if highest - lowest < 4 * values.size:  # counting is several times faster than sorting
-            shifted = np.subtract(values, lowest, dtype=np.intp)
-            present = np.zeros(highest - lowest + 1, dtype=bool)
-            present[shifted] = True
-            ranks = shifted if present.all() else (np.cumsum(present) - 1)[shifted]
-            return ranks, np.flatnonzero(present) + lowest
-    distinct, ranks = np.unique(values, return_inverse=True)
-    return ranks.reshape(values.shape), distinct
-
-
-def ratio(numerator: Floats | float, denominator: Floats) -> Floats:
-    """0 where there is no weight to divide by."""
-    return numerator / np.where(denominator > 1e-280, denominator, np.inf)

@@ -11,8 +11,9 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 from scipy import special
 
-from bqcp.inputs.arrays import Floats, Ints
-from bqcp.posterior.dependence.sums import Sums, dense_ranks, ratio, sum_by
+from bqcp.inputs.arrays import Floats, Ints, ratio
+from bqcp.inputs.codes import dense_ranks, sum_by
+from bqcp.posterior.dependence.sums import Sums
 
 Basis: TypeAlias = Literal["independent", "units", "series", "row order"]
 

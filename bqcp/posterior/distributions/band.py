@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, require_fits, row_blocks
+from bqcp.inputs.codes import rows_alike
 from bqcp.inputs.errors import InputError, warn
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.levels import as_alphas
@@ -104,9 +105,9 @@ class Band:
 
     def _covered(self, rows: Ints, rank: Ints) -> Floats:
         """The Dirichlet shapes up to `rank`, added up."""
-        flat, sizes = np.broadcast_to(rows, rank.shape).reshape(-1), self.scores.sizes[rows]
-        below = weight_below(self.masses.tails, flat, np.minimum(rank, sizes).reshape(-1))
-        covered = below.reshape(rank.shape) * self._per_weight[rows]
+        sizes = self.scores.sizes[rows]
+        below = weight_below(self.masses.tails, rows, np.minimum(rank, sizes))
+        covered = below * self._per_weight[rows]
         return np.where(rank > sizes, self._observations[rows], covered)
 
     def _bounds(self, rows: Ints, covered: Floats) -> Floats:
@@ -117,8 +118,7 @@ class Band:
         if sizes.min() == sizes.max():
             return lower_bounds(ranks, int(sizes.min()), confidence)
         sizes, bounds = np.broadcast_to(sizes, ranks.shape).reshape(-1), np.empty(ranks.size)
-        order = np.argsort(sizes)
-        for alike in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
+        for alike in rows_alike(sizes):
             bounds[alike] = lower_bounds(ranks.flat[alike], int(sizes[alike[0]]), confidence)
         return bounds.reshape(ranks.shape)
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.arrays import Floats, Ints, ratio
 from bqcp.posterior.levels import allowed_weight, is_confident
 from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.local_moments import local_moments
@@ -118,7 +118,7 @@ def kish_unit(total: Floats, squares: Floats, test_weight: Floats) -> Floats:
 
 def guarded_test_weight(total: Floats, squares: Floats, test_weight: Floats) -> Floats:
     """The test weight, raised to the mean weight of a point from the weighted population."""
-    return np.maximum(test_weight, _ratio(squares, total))
+    return np.maximum(test_weight, ratio(squares, total))
 
 
 def guarded_levels(alpha: float) -> list[float]:
@@ -134,11 +134,6 @@ def tail_unit(tails: Tails, test_weight: Floats, level: float) -> Floats:
     """The unit at which a Beta has the variance of the weighted tail with share `level`."""
     total = tails.total + test_weight
     _, above, squares = tails.cut(allowed_weight(level, total) - test_weight)
-    lower = _ratio(tails.squares - squares, tails.total - above)
-    upper = _ratio(squares + test_weight**2, above + test_weight)
+    lower = ratio(tails.squares - squares, tails.total - above)
+    upper = ratio(squares + test_weight**2, above + test_weight)
     return lower + (upper - lower) * (tails.total - above) / total
-
-
-def _ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """0 where there is no weight to average."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)

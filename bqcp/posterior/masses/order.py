@@ -7,7 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, as_floats, require_fits
+from bqcp.inputs.codes import stable_order
 from bqcp.inputs.errors import InputError
+from bqcp.posterior.numerics.search import count_leading
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,7 @@ class SortedScores:
     def grouped(cls, scores: Floats, codes: Ints, groups: int) -> Self:
         sizes = np.bincount(codes, minlength=groups)
         edges = np.concatenate([[0], np.cumsum(sizes)])
-        # NumPy's stable sort is a radix sort on small integer types.
-        values = scores[np.argsort(codes.astype(np.min_scalar_type(groups)), kind="stable")]
+        values = scores[stable_order(codes)]
         for start, stop in pairwise(edges.tolist()):
             values[start:stop].sort()
         return cls(values, edges[:-1], sizes)
@@ -82,14 +83,12 @@ class SortedScores:
         shape = np.broadcast_shapes(rows.shape, threshold.shape)
         if self.all_alike:
             return np.searchsorted(self.of(0), np.broadcast_to(threshold, shape), side)
-        # A bisection of every row at once, which settles one bit of the counts at a time.
-        precedes = np.less if side == "left" else np.less_equal
-        starts, sizes, count = self.starts[rows] - 1, self.sizes[rows], np.zeros(shape, np.intp)
-        for bit in reversed(range(int(self.sizes.max()).bit_length())):
-            probe = np.minimum(count + (1 << bit), sizes)
-            found = precedes(self.values.take(starts + probe, mode="clip"), threshold)
-            np.copyto(count, probe, where=found)
-        return count
+        precedes, starts = np.less if side == "left" else np.less_equal, self.starts[rows] - 1
+        return count_leading(
+            lambda rank: precedes(self.values.take(starts + rank, mode="clip"), threshold),
+            self.sizes[rows],
+            shape,
+        )
 
 
 def as_threshold_columns(

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, Ints, row_blocks
+from bqcp.inputs.arrays import Floats, Ints, ratio, row_blocks
+from bqcp.inputs.codes import sum_by
 from bqcp.posterior.dependence.batch import Dependence
-from bqcp.posterior.dependence.sums import ratio, sum_by
 from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.scaled import Scaled
 from bqcp.posterior.masses.tails import gap_weights

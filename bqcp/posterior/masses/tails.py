@@ -187,8 +187,9 @@ def tails_of(weights: Floats | None, sizes: Ints) -> Tails:
 
 
 def weight_below(tails: Tails, rows: Ints, rank: Ints) -> Floats:
-    """The weight of the scores up to `rank`, which runs from 0 to n."""
-    return np.where(rank > 0, np.maximum(tails.total[rows] - tails.above(rows, rank), 0), 0)
+    """The weight of the scores up to `rank`, from 0 to n. `rows` broadcasts to its shape."""
+    above = tails.above(np.broadcast_to(rows, rank.shape).reshape(-1), rank.reshape(-1))
+    return np.where(rank > 0, np.maximum(tails.total[rows] - above.reshape(rank.shape), 0), 0)
 
 
 def gap_weights(tails: Tails, test_weight: Floats, rows: Ints) -> Floats:

@@ -58,3 +58,16 @@ def fill_rising(solve: Callable[[Ints], Ints], keys: Floats) -> Ints:
         unsettled = (np.diff(answers[known]) != 0) & (np.diff(known) > 1)
         todo = (known[:-1] + known[1:])[unsettled] // 2
     return answers[np.maximum.accumulate(places * solved)][which]
+
+
+def count_leading(holds: Callable[[Ints], Bools], sizes: Ints, shape: tuple[int, ...]) -> Ints:
+    """For each entry of `shape`, at how many of the places 1 to its size ``holds(places)``.
+
+    `holds` must be true and then false as the place rises. Each step settles one bit of every
+    count, which spares the bookkeeping of `first_true` where `holds` is cheap.
+    """
+    count = np.zeros(shape, np.intp)
+    for bit in reversed(range(int(sizes.max(initial=0)).bit_length())):
+        probe = np.minimum(count + (1 << bit), sizes)
+        np.copyto(count, probe, where=holds(probe))
+    return count

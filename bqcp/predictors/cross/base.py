@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from bqcp.calibration.question import Columns, Question
 from bqcp.inputs.arrays import Floats, Ints, as_array, require_same_length, row_blocks
-from bqcp.inputs.columns import take_rows
+from bqcp.inputs.columns import row_count, take_rows
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.posterior.dependence.design import as_stated
 from bqcp.predictors.base import Predictor
@@ -72,7 +72,7 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
             y = as_array(y)
         (X,), (y,) = indexable(X), indexable(y)
         if y is not None:
-            require_same_length(X=range(_row_count(X)), y=range(_row_count(y)))
+            require_same_length(X=range(row_count(X)), y=range(row_count(y)))
         return super().calibrate(X, y, context, units)
 
     def require_calibrated(self) -> None:
@@ -104,6 +104,11 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
     @property
     def _chosen_score(self) -> Any:
         return self.conformity_score
+
+    @property
+    def _outputs_per_model(self) -> int:
+        """The most that one model gives for a row: here the four of the "adaptive" score."""
+        return 4
 
     @property
     def _models(self) -> FoldModels:
@@ -193,10 +198,10 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
         if self.folds_ is None:
             return super()._predicted(question, X, context)
         (X,) = indexable(X)
-        rows = _row_count(X)
+        rows = row_count(X)
         answers = self._answers_for(question, X, rows, context)
         thresholds = np.broadcast_to(answers["threshold"], (rows, *answers["threshold"].shape[1:]))
-        width = len(self._models.members) * len(getattr(self, "classes_", "four"))
+        width = len(self._models.members) * self._outputs_per_model
         means: list[Floats] = []
         sets = []
         for block in row_blocks(rows, width, BLOCK_CELLS) if rows else [slice(0)]:
@@ -206,7 +211,3 @@ class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
             part = self if numbers is None else self.numbered(numbers)
             sets.append(part.nested_sets(outputs, thresholds[block]))
         return np.concatenate(means), np.concatenate(sets), answers
-
-
-def _row_count(values: Any) -> int:
-    return int(values.shape[0] if hasattr(values, "shape") else len(values))

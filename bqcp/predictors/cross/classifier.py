@@ -154,6 +154,10 @@ class CrossConformalClassifier(ClassifierMixin, CrossFitted, ConformalClassifier
             ranks[mean == row_maxima(mean)[:, None]] = 1
         return ranks
 
+    @property
+    def _outputs_per_model(self) -> int:
+        return len(self.classes_)
+
 
 def _probabilities(classes: NDArray[Any], member: Any, X: Any) -> Floats:
     """A class that was missing from the member's training rows has probability 0."""

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.arrays import Floats, Ints, ratio
+from bqcp.inputs.codes import rows_by_code
 from bqcp.posterior.dependence.design_effect import effect_of
 from bqcp.posterior.dependence.units import Units
 
@@ -28,7 +29,7 @@ class Tally(NamedTuple):
 
     @property
     def loss(self) -> Floats:
-        return divided(self.lost, self.worth)
+        return ratio(self.lost, self.worth)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Rows:
         """The `effect` within each part."""
         if self.units is None:
             return np.asarray(np.clip(sizes, 1.0, self.least_effect))
-        members = np.split(np.argsort(parts, kind="stable"), sizes.cumsum()[:-1].astype(int))
+        members = rows_by_code(parts, len(sizes))
         return np.array([self.take(one).effect(values[one]) if len(one) else 1 for one in members])
 
     def tally(self, losses: Floats, parts: NDArray[Any], count: int) -> Tally:
@@ -65,8 +66,8 @@ class Rows:
             np.bincount(parts, values, count).astype(np.float64)
             for values in (None, losses, weights, weights**2, weights * losses)
         )
-        worth = divided(total**2, squares) / self.effects(losses, parts, rows)
-        return Tally(rows, raw, worth, worth * np.minimum(divided(lost, total), 1))
+        worth = ratio(total**2, squares) / self.effects(losses, parts, rows)
+        return Tally(rows, raw, worth, worth * np.minimum(ratio(lost, total), 1))
 
 
 def divergence(share: Any, expected: Any) -> Any:
@@ -77,19 +78,14 @@ def divergence(share: Any, expected: Any) -> Any:
 
 def chance_of_gap(shares: Any, worth: Any) -> Any:
     """The p-value of two `shares` among rows of this `worth`, if both have one mean: a G-test."""
-    common = np.clip(divided(shares[0] * worth[0] + shares[1] * worth[1], sum(worth)), 1e-12, 1)
-    ratio = sum(
+    common = np.clip(ratio(shares[0] * worth[0] + shares[1] * worth[1], sum(worth)), 1e-12, 1)
+    log_ratio = sum(
         rows * divergence(share, np.minimum(common, 1 - 1e-12))
         for share, rows in zip(shares, worth, strict=True)
     )
-    return special.chdtrc(1, np.maximum(2 * ratio, 0))
+    return special.chdtrc(1, np.maximum(2 * log_ratio, 0))
 
 
 def chance_of_at_least(count: float, trials: float, share: float) -> float:
     """The binomial tail, for counts that need not be whole."""
     return float(special.betainc(count, trials - count + 1, share)) if count > 0 else 1.0
-
-
-def divided(numerator: Any, denominator: Any) -> Floats:
-    """0 where there is nothing to divide by."""
-    return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from bqcp.inputs.arrays import ratio
 from bqcp.posterior.dependence.units import Units
 from bqcp.reporting.checks.check import FALSE_DOUBTS, Check, Promise
-from bqcp.reporting.checks.counting import chance_of_gap, divided
+from bqcp.reporting.checks.counting import chance_of_gap
 from bqcp.reporting.checks.samples import Sample, sorted_by
 from bqcp.reporting.numbers import share
 
@@ -58,13 +59,13 @@ def trend(sample: Sample, promise: Promise) -> Check:
     late = times > cuts[:, None]
     sides = np.stack([~late, late])
     total = sides @ weights
-    shares, worth = divided(sides @ (weights * hard), total), divided(total**2, sides @ weights**2)
+    shares, worth = ratio(sides @ (weights * hard), total), ratio(total**2, sides @ weights**2)
     cut = int(chance_of_gap(shares, worth).argmin())
     before, after = shares[:, cut]
     # Measured around each side's own share, so that a trend does not pass for dependence.
     effect = sample.rows.effect(hard - np.where(late[cut], after, before))
     chance = len(CUTS) * chance_of_gap(shares[:, cut], worth[:, cut] / effect)
-    early_loss, late_loss = divided(sides[:, cut] @ (weights * losses), total[:, cut]).tolist()
+    early_loss, late_loss = ratio(sides[:, cut] @ (weights * losses), total[:, cut]).tolist()
     change = (late_loss - early_loss) * np.sign(after - before)
     if chance >= FALSE_DOUBTS[name] or change <= SMALLEST_CHANGE * np.average(
         losses, weights=weights

@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bqcp.calibration.calibration import Calibration
-from bqcp.calibration.kept import KeptRows, rows_to_keep, sample_of
+from bqcp.calibration.kept import KeptRows, rows_to_keep
 from bqcp.calibration.question import Question
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.columns import take_rows
 from bqcp.inputs.errors import collected_warnings
+from bqcp.inputs.sampling import random_rows
 from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.dependence.design_effect import as_units
 from bqcp.posterior.dependence.sorting import is_grouped, is_sorted
@@ -58,7 +59,7 @@ def calibration_sample(predictor: Predictor, focus: BasePosterior, promise: Prom
     kept, examined = calibration.kept or KeptRows(rows_to_keep(total)), np.arange(total)
     rows = Rows(row_weights(calibration), units)
     if entries in ("place", "row"):  # each row's threshold takes a pass over the others
-        examined = kept.rows[sample_of(len(kept.rows), MOST_PLACES)]
+        examined = kept.rows[random_rows(len(kept.rows), MOST_PLACES)]
         kept, rows = kept.subset(examined, total), rows.take(examined)
     alphas = promise.bound * np.array([promise.loss, max(promise.loss, HARD_SHARE)])
     thresholds = _thresholds(predictor, focus, alphas, examined)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bqcp.inputs.arrays import Floats
+from bqcp.inputs.arrays import Floats, ratio
 from bqcp.inputs.labels import encode, factorize
 from bqcp.reporting.checks.check import FALSE_DOUBTS, Check
 from bqcp.reporting.checks.conditions import Conditions
-from bqcp.reporting.checks.counting import Rows, chance_of_gap, divided
+from bqcp.reporting.checks.counting import Rows, chance_of_gap
 from bqcp.reporting.checks.samples import Sample
 from bqcp.reporting.numbers import share
 from bqcp.weighting.base import Entries
@@ -139,4 +139,4 @@ def _largest_gap(tables: list[pd.DataFrame], rows: tuple[Rows, Rows], level: flo
 def _worth(common: Floats, total: Floats, squares: Floats, all_squares: Floats) -> Floats:
     """Kish's number of rows, or fewer where the heavy rows lie on the condition's rare side."""
     variance = squares * (1 - common) ** 2 + (all_squares - squares) * common**2
-    return np.minimum(divided(common * (1 - common) * total**2, variance), total**2 / all_squares)
+    return np.minimum(ratio(common * (1 - common) * total**2, variance), total**2 / all_squares)

@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bqcp.inputs.arrays import Bools, Floats, Ints
+from bqcp.inputs.arrays import Bools, Floats, Ints, ratio
 from bqcp.reporting.checks.check import Promise
 from bqcp.reporting.checks.conditions import Condition, Conditions
-from bqcp.reporting.checks.counting import Tally, divergence, divided
+from bqcp.reporting.checks.counting import Tally, divergence
 from bqcp.reporting.checks.parts import Parts, parts_of, usual_loss, weakest_first
 from bqcp.reporting.checks.samples import Sample
 
@@ -73,9 +73,9 @@ class _Search:
             found[start,] = ratios[start]
             # Each condition is chosen anew once the other is known.
             second = self._best_within(rows, start)[0]
-            first, ratio = self._best_within(rows, second)
-            penalty = 0 if first == second else max(LEAST_GAIN, LEAST_SHARE * ratio)
-            found[tuple(sorted({first, second}))] = ratio - penalty
+            first, gain = self._best_within(rows, second)
+            penalty = 0 if first == second else max(LEAST_GAIN, LEAST_SHARE * gain)
+            found[tuple(sorted({first, second}))] = gain - penalty
         ranked = sorted((one for one in found if found[one] > 0), key=lambda one: -found[one])
         ranked = [one for one in ranked if self.conditions.met(*one)[~self.half].any()]
         return [ranked[at] for at in _distinct(self.conditions, ranked, PROPOSALS)]
@@ -93,7 +93,7 @@ class _Search:
     def _ratios(self, rows: Ints) -> Floats:
         """The log likelihood ratio of each condition among `rows`; 0 unless it is a weak one."""
         total, lost = self.conditions.totals(rows, self.weights, self.lost)
-        loss = divided(lost, total)
+        loss = ratio(lost, total)
         counts = (total >= SMALLEST_SLICE) & (loss > self.usual) & self._in_other_half
         ratios = np.zeros(total.shape)
         ratios[counts] = total[counts] * divergence(loss[counts], self.usual)
@@ -123,7 +123,7 @@ def _tally(samples: list[Sample], members: Bools) -> Floats:
 
 def _in_rows(weights: Floats) -> Floats:
     """Weights that add up to Kish's number of rows."""
-    return divided(weights * weights.sum(), weights @ weights)
+    return ratio(weights * weights.sum(), weights @ weights)
 
 
 def _first_half(sample: Sample) -> Bools:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bqcp.inputs.arrays import ratio
 from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.reporting.checks.check import Check, Promise
-from bqcp.reporting.checks.counting import divided
 from bqcp.reporting.numbers import amount, share
 
 FEWEST_ROWS, FEWEST_MISSES = 50, 3
@@ -29,8 +29,8 @@ def spread_of_weights(posterior: BasePosterior, rows: int, promise: Promise) -> 
     name = "weights"
     remedy = "use flatter weights, such as a wider kernel's, or more rows of the kind that is heavy"
     weights = posterior.weighted.tails.of(0)
-    worth = float(divided(weights.sum() ** 2, weights @ weights))
-    heaviest = float(divided(weights.max(initial=0), weights.sum()))
+    worth = float(ratio(weights.sum() ** 2, weights @ weights))
+    heaviest = float(ratio(weights.max(initial=0), weights.sum()))
     seen = f"for a typical prediction, {rows:,} rows are worth {amount(worth, 3)} of equal weight"
     if worth < min(max(FEWEST_ROWS, FEWEST_MISSES / promise.loss), rows / 2):
         return Check.failed(name, f"The weight rests on few rows: {seen}", remedy)

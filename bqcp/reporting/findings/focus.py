@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bqcp.calibration.kept import sample_of
 from bqcp.evaluation.breakdown import (
     PREFIXES,
     Breakdown,
@@ -21,6 +20,7 @@ from bqcp.evaluation.breakdown import (
 )
 from bqcp.evaluation.rules import Both, Levels
 from bqcp.inputs.labels import factorize
+from bqcp.inputs.sampling import random_rows
 from bqcp.posterior.base import BasePosterior
 from bqcp.predictors.base import Predictor
 from bqcp.reporting.findings.places import (
@@ -58,7 +58,7 @@ def focus_of_posterior(posterior: BasePosterior, levels: Levels) -> Focus:
     if posterior.labels is not None:
         return _focus_of_groups(posterior, levels)
     most = MOST_PLACES if posterior.quantity.name == "coverage" else MOST_SLOW_PLACES
-    rows = sample_of(posterior.shape[0], most)
+    rows = random_rows(posterior.shape[0], most)
     sample = posterior[rows]
     table = weakest_first(_labelled(batch_columns(sample, levels), rows), sample.quantity)
     focus = sample[position := _typical(table)]
@@ -100,7 +100,7 @@ def _focus_of_places(predictor: Predictor, context: Context, levels: Levels, uni
         # Each group's last row stands for it.
         codes, names = factorize(groups, "context")
         rows, unit = len(codes) - 1 - np.unique(codes[::-1], return_index=True)[1], "group"
-    chosen = sample_of(len(rows), MOST_SLOW_PLACES if slow else MOST_PLACES)
+    chosen = random_rows(len(rows), MOST_SLOW_PLACES if slow else MOST_PLACES)
     places = context[rows[chosen]]
     labels = list[Any](chosen) if names is None else [names[one] for one in chosen]
     if unit == "place":

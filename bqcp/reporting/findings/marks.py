@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.calibration.kept import sample_of
 from bqcp.inputs.arrays import Bools, Floats, Ints
+from bqcp.inputs.sampling import random_rows
 from bqcp.reporting.checks.samples import Sample
 from bqcp.reporting.findings.places import coarse
 
@@ -65,7 +65,7 @@ def outcomes_by_probability(sample: Sample) -> Stacks | None:
 
 
 def outcomes_by_prediction(sample: Sample, band: Floats | None) -> Dots | None:
-    kept, some = sample.kept, sample_of(len(sample), MOST_DOTS)
+    kept, some = sample.kept, random_rows(len(sample), MOST_DOTS)
     if kept.predicted is None or kept.likeliest is not None or not np.ptp(kept.predicted):
         return None
     low, middle, high = np.quantile(kept.predicted, [EDGE, 0.5, 1 - EDGE])

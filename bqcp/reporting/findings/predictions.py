@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bqcp.calibration.kept import sample_of
 from bqcp.evaluation.rules import Both, Levels
 from bqcp.inputs.arrays import Floats
+from bqcp.inputs.sampling import random_rows
 from bqcp.predictors.base import Predictor
 from bqcp.reporting.findings.audit import digest
 from bqcp.weighting.base import Context
@@ -38,7 +38,7 @@ def predictions_on(
         sets = predictor.nested_sets(outputs, answers["threshold"])[..., 0]
         outcomes = None if y is None else predictor.evaluate(sets, y)
         most = predictor.most_measured
-        sizes = predictor.sizes(sets if most is None else sets[sample_of(len(sets), most)])
+        sizes = predictor.sizes(sets if most is None else sets[random_rows(len(sets), most)])
         measure = predictor.measure
         if bounded_side is not None:
             measure, sizes = f"{bounded_side} bound", predictor.columns(outputs, sets)[bounded_side]
@@ -54,7 +54,7 @@ def predictions_on(
 def _band(predictor: Predictor, outputs: NDArray[Any], sets: NDArray[Any]) -> Floats | None:
     if predictor.point_predictions(outputs[:1]) is None:
         return None
-    rows = sample_of(len(outputs), 100 * BAND_STEPS)
+    rows = random_rows(len(outputs), 100 * BAND_STEPS)
     points = np.asarray(predictor.point_predictions(outputs[rows]))
     if points.ndim > 1 or (ends := _interval_ends(predictor, outputs[rows], sets[rows])) is None:
         return None
@@ -74,7 +74,7 @@ def _interval_ends(
 
 def _bounded_side(predictor: Predictor, outputs: NDArray[Any]) -> str | None:
     """The one end of a one-sided interval, whose width is infinite at any threshold."""
-    scores, some = predictor.scores_[sample_of(len(predictor.scores_), 100)], outputs[:100]
+    scores, some = predictor.scores_[random_rows(len(predictor.scores_), 100)], outputs[:100]
     if predictor.point_predictions(some) is None or not np.isfinite(scores).any():
         return None
     sets = predictor.sets(some, scores[np.isfinite(scores)].max(keepdims=True))

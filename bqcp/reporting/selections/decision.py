@@ -11,6 +11,7 @@ from bqcp.calibration.question import KINDS
 from bqcp.calibration.selections import Selections
 from bqcp.inputs.arrays import Bools
 from bqcp.inputs.errors import CalibrationWarning, collected_warnings
+from bqcp.inputs.sampling import spaced_rows
 from bqcp.inputs.text import label
 from bqcp.posterior.dependence.design_effect import as_units, effect_of
 from bqcp.posterior.levels import as_fraction
@@ -21,7 +22,6 @@ from bqcp.reporting.checks.counting import chance_of_at_least
 from bqcp.reporting.contents import Contents
 from bqcp.reporting.sections.blocks import Block, Section, Table
 from bqcp.reporting.selections import shared
-from bqcp.scores.checks import sample_rows
 from bqcp.scores.decisions import Control
 
 MOST_DRAWN, MOST_SAMPLED = 4, 200
@@ -105,7 +105,7 @@ def _entries(
         labels = calibration.posterior(None, True).labels or [calibration.weighting.averages_over]
         named = dict(enumerate(labels))
     else:
-        answers = decision.answers(question, context[sample_rows(len(context), MOST_SAMPLED)])
+        answers = decision.answers(question, context[spaced_rows(len(context), MOST_SAMPLED)])
         thresholds = rate.sign * answers["threshold"][:, 0]
         named = {int(thresholds.argmin()): "the lowest", int(thresholds.argmax()): "the highest"}
         named = named if len(named) > 1 else {0: calibration.weighting.averages_over}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints
+from bqcp.inputs.codes import stable_order
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.risk.curves.base import Curves
 from bqcp.posterior.risk.curves.checks import require_falling
@@ -35,9 +36,8 @@ class Steps(Curves):
         require_falling((worst / losses.divisors)[:, None], np.array([-np.inf]), bound)
         order = np.argsort(losses.points)
         if sets > 1:
-            # NumPy's stable sort is a radix sort on small integer types.
             codes = set_of_row[owners].astype(np.min_scalar_type(sets))
-            order = order[np.argsort(codes[order], kind="stable")]
+            order = order[stable_order(codes[order])]
             owners -= firsts[codes]
         self.owners: Ints = owners[order]
         self.drops: Floats | None = None if losses.drops is None else losses.drops[order]
