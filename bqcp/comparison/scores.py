@@ -72,7 +72,7 @@ class SimulatedScores:
     def tasks(self, trials: int, rng: np.random.Generator) -> Sequence[tuple[Any, ...]]:
         return seeded_tasks(trials, self.n * np.size(self.thresholds), rng)
 
-    def drawn(self, trials: int, rng: np.random.Generator) -> Iterator["Batch"]:
+    def drawn(self, trials: int, rng: np.random.Generator) -> Iterator["TrialBatch"]:
         shape = trials, self.n
         drawn = self.draw.rvs(shape, rng) if hasattr(self.draw, "rvs") else self.draw(rng, shape)
         values, weights = drawn if isinstance(drawn, tuple) else (drawn, None)
@@ -87,13 +87,13 @@ class SimulatedScores:
         else:
             losses = _read_only(values)
         weights = None if weights is None else _read_only(weights)
-        yield Batch(self, trials, int(rng.integers(2**63)), scores, losses, weights)
+        yield TrialBatch(self, trials, int(rng.integers(2**63)), scores, losses, weights)
 
     def true_values(self, thresholds: Floats, quantity: Quantity) -> Floats:
         truth = self.draw.cdf if self.truth is None else self.truth
         return _where_finite(truth, "truth", thresholds, quantity.of_loss(0.0))
 
-    def oracle(self, trial: "Batch") -> float:
+    def oracle(self, trial: "TrialBatch") -> float:
         """The lowest threshold that truly meets the target, by bisection among the candidates."""
         candidates = trial.posterior().candidates.values
         finite, quantity = candidates[np.isfinite(candidates)], trial.quantity
@@ -111,7 +111,7 @@ class SimulatedScores:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch:
+class TrialBatch:
     """Many trials at once, as a method that is a function is given them."""
 
     design: SimulatedScores

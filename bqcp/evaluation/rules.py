@@ -1,12 +1,13 @@
 """What a posterior says under split conformal's rule and under the confidence rule."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.distributions.coverage import Kind
+from bqcp.posterior.posterior import Posterior
 
 Value = TypeVar("Value")
 
@@ -79,8 +80,7 @@ def rule_of(posterior: BasePosterior, levels: Levels, confidence: float | None) 
         counted = posterior.law_at(threshold, levels.alpha)
         if lifted_by_ties(law, counted):
             tied = rows_covered - int(np.searchsorted(scores, threshold))
-            coverage: Any = posterior
-            bound = coverage.band(levels.confidence, "lower").at(threshold)[0]
+            bound = cast(Posterior, posterior).band(levels.confidence, "lower").at(threshold)[0]
             ties = Ties(tied, float(counted.mean()), float(counted.std()), float(bound))
     lower, upper = law.hdi(levels.confidence).tolist()
     return Rule(

@@ -1,4 +1,4 @@
-"""Users' text, made safe to show."""
+"""Users' text and levels, made ready to show."""
 
 from typing import Any
 
@@ -15,3 +15,8 @@ def label(value: Any, longest: int = 48) -> str:
 
 def printable(text: str) -> str:
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+
+
+def percent(share: float, digits: int = 6) -> str:
+    """A share as a percentage of at most so many significant digits."""
+    return f"{100 * share:.{digits}g}%"

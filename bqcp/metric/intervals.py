@@ -1,6 +1,9 @@
 """A set on the line as a union of intervals, found without a grid."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats
 from bqcp.metric.scores import LocalScore
@@ -39,3 +42,8 @@ def line_intervals(local: LocalScore, threshold: float) -> Floats:
     left, right = knots[before], knots[before + 1]
     edges: Floats = np.where(share == 1, right, left + share * (right - left))
     return edges.reshape(-1, 2)
+
+
+def total_lengths(intervals: NDArray[Any]) -> Floats:
+    """The length of each set in an array of results of `line_intervals`."""
+    return np.reshape([np.diff(each).sum() for each in intervals.flat], intervals.shape)

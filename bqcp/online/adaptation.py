@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from scipy import special
 from bqcp.inputs.arrays import Bools, Floats, Ints
 from bqcp.inputs.codes import rows_alike
 from bqcp.inputs.errors import collected_warnings
+from bqcp.posterior.levels import as_fraction
 from bqcp.storage.objects import Stored
 
 Ask: TypeAlias = Callable[[Any, Any], Floats]
@@ -35,7 +37,7 @@ TAIL = 0.5
 
 
 @dataclass(eq=False, kw_only=True)
-class Levels(Stored, ABC):
+class SeriesLevels(Stored, ABC):
     """How far each series has moved from `alpha`. A positive offset gives larger sets."""
 
     alpha: float
@@ -81,7 +83,7 @@ class Levels(Stored, ABC):
 
 
 @dataclass(eq=False, kw_only=True)
-class FixedStep(Levels):
+class FixedStep(SeriesLevels):
     """The level moves by ``step * (alpha - miss)`` at each outcome, where miss is 0 or 1.
 
     It has no floor: at 0 or below, predictions must cover everything.
@@ -135,7 +137,7 @@ class FixedStep(Levels):
 
 
 @dataclass(eq=False, kw_only=True)
-class AutomaticStep(Levels):
+class AutomaticStep(SeriesLevels):
     """The log odds of the level move by ``step * (alpha - miss)``, so the level stays above 0.
 
     The step is large while a series is new, and small if its labels come late. Where the level is
@@ -209,6 +211,14 @@ class AutomaticStep(Levels):
 
     def _offset_of(self, level: float) -> float:
         return float(special.logit(self.alpha) - special.logit(level))
+
+
+def levels_for(step: Any, alpha: float) -> SeriesLevels:
+    """The levels that a user's `step` asks for. With None or 0 they stay at `alpha`."""
+    if isinstance(step, str) and step == "auto":
+        return AutomaticStep(alpha=alpha)
+    is_still = step is None or (isinstance(step, Real) and step == 0)
+    return FixedStep(alpha=alpha, step=0.0 if is_still else as_fraction(step, "step"))
 
 
 def _rows(*columns: Any) -> Any:

@@ -6,9 +6,11 @@ from typing import Any, Literal
 import numpy as np
 
 from bqcp.evaluation.shares import clopper_pearson, design_effects
-from bqcp.inputs.arrays import Bools, as_vector, require
+from bqcp.inputs.arrays import Bools
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.text import percent
+from bqcp.online.arguments import as_hits
 from bqcp.posterior.dependence.design import column_of
 from bqcp.posterior.levels import as_fraction
 
@@ -55,7 +57,7 @@ class GateResult:
         if not self.n:
             return "undecided: there are no outcomes yet."
         lower, upper = self._apart(self.lower), self._apart(self.upper)
-        minimum = f"the minimum of {100 * self.minimum:.10g}%"
+        minimum = f"the minimum of {percent(self.minimum, 10)}"
         finding = {
             "pass": f"coverage is at least {lower}, which meets {minimum}",
             "fail": f"coverage is at most {upper}, which is below {minimum}",
@@ -65,7 +67,7 @@ class GateResult:
         allowance = f" Being dependent, they count as about {worth:,}." if worth < self.n else ""
         return (
             f"{self.verdict}: {self.covered:,} of {self.n:,} outcomes were covered "
-            f"({self.coverage:.1%}); at {100 * self.confidence:.10g}% confidence, {finding}."
+            f"({self.coverage:.1%}); at {percent(self.confidence, 10)} confidence, {finding}."
         ) + allowance
 
     def _apart(self, bound: float) -> str:
@@ -111,15 +113,3 @@ def judge(hits: Bools, minimum: float, confidence: float, units: Any) -> GateRes
     effect = float(design_effects(hits, np.zeros(n, np.intp), units)[0]) if n else 1.0
     lower, upper = clopper_pearson(covered / effect, n / effect, 2 * confidence - 1)
     return GateResult(covered, n, float(lower), float(upper), minimum, confidence, effect)
-
-
-def as_hits(hits: Any) -> Bools:
-    """One outcome or several as booleans, (n,). The numbers 0 and 1 will do."""
-    if isinstance(hits, bool | np.bool_):
-        return np.array([hits])
-    if type(hits) is np.ndarray and hits.dtype == bool and hits.ndim == 1 and hits.size:
-        return hits
-    values = as_vector(hits if np.ndim(hits) else [hits], "hits")
-    remedy = "Pass whether each row was covered, as bqcp.covered returns it."
-    require((values == 0) | (values == 1), values, "hits", "is neither true nor false", remedy)
-    return values.astype(bool)

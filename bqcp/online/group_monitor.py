@@ -11,9 +11,10 @@ from bqcp.inputs.codes import rows_alike
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import HOLDS_TIME, as_labels, encode, listed
+from bqcp.online.arguments import as_beta, as_outcomes, is_empty
 from bqcp.online.bursts import USUAL_BURST
 from bqcp.online.locking import Locked
-from bqcp.online.monitor import CoverageMonitor, as_beta, as_outcomes, is_empty
+from bqcp.online.monitor import CoverageMonitor
 from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.posterior import Posterior

@@ -4,7 +4,6 @@ import os
 from collections import deque
 from dataclasses import asdict, astuple
 from functools import cache
-from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -13,16 +12,13 @@ from bqcp.inputs.arrays import (
     Bools,
     Floats,
     as_count,
-    as_vector,
-    require,
-    require_same_length,
     row_blocks,
 )
 from bqcp.inputs.columns import require_aligned
-from bqcp.inputs.errors import InputError
 from bqcp.online.alarm import DriftAlarm
+from bqcp.online.arguments import as_one_beta, as_outcomes, is_empty
 from bqcp.online.bursts import USUAL_BURST, BlockCutter
-from bqcp.online.gate import GateResult, as_hits, judge
+from bqcp.online.gate import GateResult, judge
 from bqcp.online.locking import Locked
 from bqcp.online.window import RollingWindow
 from bqcp.posterior.dependence.serial import Serial
@@ -30,7 +26,6 @@ from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.distributions.predictive import PredictiveLaw
 from bqcp.posterior.levels import as_fraction
-from bqcp.posterior.numerics.beta import beta_with_moments
 from bqcp.storage.archive import read_archive, write_archive
 
 if TYPE_CHECKING:
@@ -94,7 +89,7 @@ class CoverageMonitor(Locked):
         *,
         burst: int = USUAL_BURST,
     ) -> None:
-        self._window, self.law = RollingWindow(as_count(window, "window")), _one_beta(law)
+        self._window, self.law = RollingWindow(as_count(window, "window")), as_one_beta(law)
         cutter = None if (width := as_count(burst, "burst")) == 1 else BlockCutter(width)
         share = as_fraction(false_alarm, "false_alarm")
         self._alarm = DriftAlarm(self.law.a, self.law.b, share, cutter)
@@ -130,7 +125,7 @@ class CoverageMonitor(Locked):
     def restart(self, law: CoverageLaw | AverageLaw, reason: str = "manual") -> Self:
         """Record a recalibration, and start a new alarm against its `law`. The window rolls on."""
         with self._lock:
-            self.law = _one_beta(law)
+            self.law = as_one_beta(law)
             self._alarm = self._alarm.restarted(self.law.a, self.law.b)
             self.recalibrations.append(Recalibration(self.seen, str(reason), self.law))
         return self
@@ -261,51 +256,3 @@ def _band(a: float, b: float, outcomes: int, prob: float) -> tuple[float, float]
     tail = (1 - as_fraction(prob, "prob")) / 2
     lower, upper = PredictiveLaw(CoverageLaw(a, b), max(outcomes, 1)).ppf([tail, 1 - tail])
     return float(lower), float(upper)
-
-
-def _one_beta(law: Any) -> CoverageLaw:
-    beta = as_beta(law)
-    if np.size(beta.a) != 1:
-        raise InputError(
-            f"law must be one coverage law, not a batch of shape {np.shape(beta.a)}.",
-            "Pass one alpha; for groups or classes, use GroupMonitor.",
-            field="law",
-        )
-    return CoverageLaw(float(np.sum(beta.a)), float(np.sum(beta.b)), beta.kind)
-
-
-def as_beta(law: Any) -> CoverageLaw:
-    """A Beta coverage law. One without shapes gives way to the Beta with its mean and variance."""
-    if not hasattr(law, "hdi"):
-        raise InputError(
-            f"law must be a coverage law, not a {type(law).__name__}.",
-            "Pass posterior.coverage(alpha), or predictor.posterior().coverage(alpha).",
-            field="law",
-        )
-    if getattr(law, "quantity", None) == "risk":
-        remedy = "A monitor watches coverage: hits and misses."
-        raise InputError("law is that of a risk.", remedy, field="law")
-    if not hasattr(law, "a"):
-        return CoverageLaw(*beta_with_moments(law.mean(), law.std() ** 2), "approximate")
-    total = law.a + law.b
-    if not np.all((np.minimum(law.a, law.b) >= 0) & np.isfinite(total) & (total > 0)):
-        raise InputError(
-            f"law must have finite shapes of at least 0, and not both 0: {law}.", field="law"
-        )
-    return CoverageLaw(law.a, law.b, law.kind)
-
-
-def is_empty(*batch: Any) -> bool:
-    """Whether no part of a batch has rows, as is ordinary in a stream."""
-    return all(length_hint(part, 1) == 0 and np.ndim(part) > 0 for part in batch)
-
-
-def as_outcomes(hits: Any, sizes: Any) -> tuple[Bools, Floats | None]:
-    """Checked hits and sizes, each (n,)."""
-    hits = as_hits(hits)
-    if sizes is None:
-        return hits, None
-    sizes = as_vector(sizes if np.ndim(sizes) else [sizes], "sizes", allow_infinite=True)
-    require(sizes >= 0, sizes, "sizes", "is negative", "Pass each set's size or interval's width.")
-    require_same_length(hits=hits, sizes=sizes)
-    return hits, sizes

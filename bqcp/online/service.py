@@ -2,7 +2,6 @@
 
 import copy
 import os
-from numbers import Real
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,10 +12,11 @@ from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError, collected_warnings, warn
 from bqcp.inputs.hashing import row_uniforms
 from bqcp.inputs.labels import as_labels, encode, factorize
-from bqcp.online.adaptation import AutomaticStep, FixedStep, Levels
-from bqcp.online.bursts import USUAL_BURST, block_length
+from bqcp.online.adaptation import SeriesLevels, levels_for
+from bqcp.online.arguments import has_rows, is_empty
+from bqcp.online.expectation import expected_burst, expected_law
 from bqcp.online.locking import Locked
-from bqcp.online.monitor import CoverageMonitor, is_empty
+from bqcp.online.monitor import CoverageMonitor
 from bqcp.online.pending import PendingRows, Rows, as_tickets, select
 from bqcp.online.recent import RecentRows
 from bqcp.posterior.distributions.average import AverageLaw
@@ -129,7 +129,7 @@ class OnlineConformal(Locked, Stored):
         self._recent.add(first)
         self._first_current_ticket = 0
         self._warned: list[str] = []
-        burst = self._calibrated_burst() if burst is None else burst
+        burst = expected_burst(calibration, self.alpha) if burst is None else burst
         self.monitor = CoverageMonitor(self._law(), window, false_alarm, burst=burst)
 
     @property
@@ -192,7 +192,7 @@ class OnlineConformal(Locked, Stored):
         if is_empty(tickets, y):
             return np.zeros(0, dtype=bool)
         require_aligned(tickets=tickets, y=y)
-        several = _has_rows(y) and (np.ndim(tickets) or len(y) == 1)
+        several = has_rows(y) and (np.ndim(tickets) or len(y) == 1)
         tickets, y = as_tickets(tickets), y if several else [y]
         require_same_length(tickets=tickets, y=y)
         with self._lock:
@@ -283,8 +283,8 @@ class OnlineConformal(Locked, Stored):
         if series is None:
             return np.zeros(1, np.intp)
         names, series = column_names(series), in_known_order(series, self._series_columns, "series")
-        labels = as_labels(series if _has_rows(series) else [series], "series")
-        if _has_rows(series):
+        labels = as_labels(series if has_rows(series) else [series], "series")
+        if has_rows(series):
             require_same_length(X=outputs, series=labels)
         codes = encode(labels, self._series, "series")
         if self._step is None:
@@ -373,24 +373,13 @@ class OnlineConformal(Locked, Stored):
             self._warn_once("dependence", dependence[0])
 
     def _law(self) -> CoverageLaw | AverageLaw:
-        """The law of coverage over all rows. Only one fixed threshold has an exact one."""
-        calibration, share = self.predictor.calibration, self._share
-        fixed = calibration.weighting.entries == "all" and not self._step
-        if fixed and calibration.evidence.quantity.name == "coverage":
-            return calibration.posterior().law_under(self.alpha, self.confidence)
-        size = calibration.weigher.effective_size / calibration.design_effect(self.alpha)
-        return CoverageLaw(size * (1 - share), size * share, "approximate")
+        calibration, adapts = self.predictor.calibration, bool(self._step)
+        return expected_law(calibration, self.alpha, self.confidence, adapts)
 
     # Settings
 
-    def _new_levels(self, step: Any) -> Levels:
-        levels: Levels
-        if isinstance(step, str) and step == "auto":
-            levels = AutomaticStep(alpha=self._share)
-        elif step is None or (isinstance(step, Real) and step == 0):
-            levels = FixedStep(alpha=self._share, step=0.0)
-        else:
-            levels = FixedStep(alpha=self._share, step=as_fraction(step, "step"))
+    def _new_levels(self, step: Any) -> SeriesLevels:
+        levels = levels_for(step, self._share)
         if step and self.confidence is not None:
             raise InputError(
                 "A step steers coverage to 1 - alpha, which undoes the margin of confidence.",
@@ -407,14 +396,6 @@ class OnlineConformal(Locked, Stored):
         levels.limit_to(self.predictor.scores_)
         return levels
 
-    def _calibrated_burst(self) -> int:
-        """Enough for the calibration rows' design effect, and for one of their units or times."""
-        calibration = self.predictor.calibration
-        needed = round(block_length(calibration.design_effect(self.alpha)))
-        if needed <= USUAL_BURST or calibration.units is None:
-            return USUAL_BURST
-        return int(max(needed, len(calibration) // calibration.units.count))
-
     def _check_schedule(self, size: int) -> None:
         if self._schedule is None:
             return
@@ -430,9 +411,3 @@ class OnlineConformal(Locked, Stored):
                 f"and a new calibration would have {size}.",
                 "Raise calibration_size, or wait for more labels.",
             )
-
-
-def _has_rows(values: Any) -> bool:
-    """Whether `values` is a collection, and not one label or number."""
-    sized = hasattr(values, "__len__") and not isinstance(values, str | bytes)
-    return sized and getattr(values, "ndim", 1) > 0

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import listed
+from bqcp.inputs.text import percent
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
 from bqcp.plots.rows import named_rows
@@ -60,7 +61,7 @@ def comparison(
 
 
 def _rule(confidence: float) -> str:
-    return "no confidence" if np.isnan(confidence) else f"confidence {100 * confidence:.6g}%"
+    return "no confidence" if np.isnan(confidence) else f"confidence {percent(confidence)}"
 
 
 def _grid(axes: Any, rows: int, columns: int, methods: int) -> Any:

@@ -86,7 +86,7 @@ def draw_laws(
             if lifted_by_ties(law, counted):
                 name, color = series.name("with ties", only=False), series.another_color()
                 _draw_density(ax, counted, mass, series.marks(name, color=color) | TIES)
-    style.target(ax, alpha if is_risk else 1 - alpha)
+    style.target(ax, posteriors[0].quantity.target(alpha))
     if not is_risk:
         style.in_percent(ax.xaxis)
     style.legend(ax)

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from bqcp.inputs.arrays import as_count
+from bqcp.inputs.text import percent
 from bqcp.plots import style
 from bqcp.plots.series import Series, once
 from bqcp.posterior.base import Terms
@@ -47,7 +48,7 @@ def calibration_fan(
     series = Series(ax, label, keywords)
     for tail in (1 - confidence, 0.25):
         ax.fill_between(sizes, law.ppf(tail), law.ppf(1 - tail), color=series.color, **style.BAND)
-    name = series.name(f"split conformal, {100 * confidence:.6g}% bound")
+    name = series.name(f"split conformal, {percent(confidence)} bound")
     ax.plot(sizes, law.ppf(1 - confidence), **series.marks(name, **style.MEAN_RULE))
     style.target(ax, 1 - alpha, upright=False)
     if n is not None:

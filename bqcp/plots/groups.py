@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bqcp.evaluation.breakdown import Breakdown, by_group
+from bqcp.evaluation.breakdown import by_group
 from bqcp.evaluation.rules import Levels
 from bqcp.inputs.arrays import as_count
+from bqcp.inputs.text import percent
 from bqcp.plots import style
 from bqcp.plots.rows import named_rows
 from bqcp.plots.series import Series, once
@@ -40,32 +41,23 @@ def group_forest(
     """
     batch = posterior_of(source)
     levels = Levels(checked_levels(batch, alpha, None)[0], as_fraction(confidence, "confidence"))
-    breakdown, most, ax = by_group(batch, levels), as_count(most, "most"), style.styled(ax)
-    return draw_forest(ax, breakdown, levels, most, Series(ax, label, keywords))
-
-
-def draw_forest(
-    ax: Axes, breakdown: Breakdown, levels: Levels, most: int, series: Series | None = None
-) -> Axes:
-    assert breakdown.batch is not None
-    shown, is_risk = breakdown.weakest(most), breakdown.batch.quantity.name == "risk"
-    laws = [breakdown.batch[group].law_under(levels.alpha, None) for group in shown.index]
+    breakdown = by_group(batch, levels)
+    shown, is_risk = breakdown.weakest(as_count(most, "most")), batch.quantity.name == "risk"
+    laws = [batch[group].law_under(levels.alpha, None) for group in shown.index]
     ends = np.array([law.hdi(levels.confidence) for law in laws])
     bounded = (shown["threshold"] < np.inf).to_numpy()
     some = f"weakest {len(shown)} of {breakdown.total:,}" if len(shown) < breakdown.total else ""
 
     ax = style.styled(ax, "risk" if is_risk else "realized coverage", some)
-    series = series or Series(ax)
+    series = Series(ax, label, keywords)
     rows = named_rows(ax, shown["label"]) + OFFSETS[len(ax.collections) % len(OFFSETS)]
-    name = series.name(f"mean and {100 * levels.confidence:.6g}% HDI")
+    name = series.name(f"mean and {percent(levels.confidence)} HDI")
     ax.hlines(rows[bounded], *ends[bounded].T, color=series.color)
     ax.plot(shown["mean"][bounded], rows[bounded], **series.marks(name, **DOTS))
     if not bounded.all():
         infinite = {"color": series.color_or(style.RED), "label": once(ax, "infinite")}
         ax.plot(shown["mean"][~bounded], rows[~bounded], "X", **infinite)
-    if "realized" in shown:
-        ax.plot(shown["realized"], rows, "D", color=style.ORANGE, markersize=4, label="test rows")
-    style.target(ax, levels.alpha if is_risk else 1 - levels.alpha)
+    style.target(ax, batch.quantity.target(levels.alpha))
     if not is_risk:
         style.in_percent(ax.xaxis)
     style.legend(ax)

@@ -12,6 +12,7 @@ from matplotlib.tri import Triangulation
 
 from bqcp.inputs.arrays import Floats, as_matrix, as_vector, require_same_length
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.text import percent
 from bqcp.metric.spaces import Compositions, Euclidean, Space, Sphere
 from bqcp.plots import style
 from bqcp.posterior.levels import as_fraction
@@ -51,7 +52,7 @@ def line_sets(
     bounded = np.isfinite(ends).all(axis=1)
     width = np.median(np.diff(np.unique(x))) if np.ptp(x) else 1.0
     lower, upper = ends[bounded].T
-    name = f"{100 * (1 - alpha):.6g}% set" if label is None else style.literal(label)
+    name = f"{percent(1 - alpha)} set" if label is None else style.literal(label)
     bars: dict[str, Any] = {"linewidth": 0, "antialiased": False, "zorder": 0}
     ax.bar(places[bounded], upper - lower, width, lower, label=name, alpha=0.45, **bars | options)
     if not bounded.all():
@@ -107,7 +108,7 @@ def radius_surface(
         excess = as_image(_excess(model, X, radii, alpha, confidence, context))
         if excess.min() < 0 < excess.max():
             ax.contour(across, up, excess, [0], colors=style.INK, linewidths=1.2)
-            ax.plot([], color=style.INK, label=f"edge of the {100 * (1 - alpha):.6g}% set")
+            ax.plot([], color=style.INK, label=f"edge of the {percent(1 - alpha)} set")
             style.legend(ax)
     return ax
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from bqcp.evaluation.rules import law_under
 from bqcp.inputs.arrays import as_vector
+from bqcp.inputs.text import percent
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
 from bqcp.plots.series import Series, once
@@ -49,7 +50,7 @@ def risk_curve(
         line = series.marks(name, color=series.color_or(style.INK), linewidth=1.5)
         (mean,) = ax.plot(at, law.mean(), **line)
         mean.sticky_edges.y.append(0)
-        edges, band = law.ppf([[1 - mass], [mass]]), once(ax, f"{100 * mass:.6g}% bounds")
+        edges, band = law.ppf([[1 - mass], [mass]]), once(ax, f"{percent(mass)} bounds")
         ax.fill_between(at, *edges, color=series.color_or(style.GREY), label=band, alpha=0.3, lw=0)
         ax.update_datalim([(at[0], 0)])
     for threshold, line in zip(chosen, rule_lines(series, rules, main=False), strict=True):

@@ -2,33 +2,29 @@
 
 from typing import Any
 
-from bqcp.calibration.calibration import Calibration
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.text import percent
 from bqcp.plots import style
 from bqcp.plots.series import Series, once
 from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.levels import as_confidence, as_fraction
+from bqcp.predictors.calibrated import Calibrated
 
 Drawn = tuple[float | None, str, dict[str, Any]]
 """A rule's `confidence`, its name in the legend, and its line."""
 
 
-def checked_source(source: Any) -> Any:
-    if not hasattr(source, "report") or not hasattr(source, "threshold"):
+def posterior_of(source: Any) -> BasePosterior:
+    """The posterior that `source` is, or that all of a predictor's rows or groups share."""
+    if isinstance(source, BasePosterior):
+        return source
+    if not isinstance(source, Calibrated):
         raise InputError(
             f"source must be a posterior or a calibrated predictor, not {type(source).__name__}.",
             "For scores, pass Posterior(scores).",
             field="source",
         )
-    return source
-
-
-def posterior_of(source: Any) -> BasePosterior:
-    """The posterior that `source` is, or that all of a predictor's rows or groups share."""
-    if not hasattr(checked_source(source), "require_calibrated"):
-        posterior: BasePosterior = source
-        return posterior
-    calibration: Calibration = source.calibration
+    calibration = source.calibration
     if calibration.weighting.entries in ("place", "row"):
         raise InputError(
             "This predictor has a posterior for each place.",
@@ -61,7 +57,7 @@ def drawn_rules(posterior: Any, confidence: float | None) -> list[Drawn]:
     classic = "risk control" if posterior.quantity.name == "risk" else "split conformal"
     rules: list[Drawn] = [(None, classic, style.MEAN_RULE)]
     if confidence is not None:
-        rules.append((confidence, f"confidence {100 * confidence:.6g}%", style.CONFIDENCE_RULE))
+        rules.append((confidence, f"confidence {percent(confidence)}", style.CONFIDENCE_RULE))
     return rules
 
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from bqcp.inputs.errors import InputError
+from bqcp.inputs.text import percent
 from bqcp.online.monitor import CoverageMonitor
 from bqcp.online.service import OnlineConformal
 from bqcp.plots import style
@@ -34,7 +35,7 @@ def coverage_stream(
     ax = style.styled(ax, "outcomes", f"coverage of the last {monitor.window:,}")
     ax.plot(history.coverage, color=style.BLUE, linewidth=1.3, label="observed")
     kind = monitor.law.kind
-    band = f"{100 * prob:g}% band" + ("" if kind == "exact" else f" ({kind})")
+    band = f"{percent(prob)} band" + ("" if kind == "exact" else f" ({kind})")
     ax.fill_between(
         history.index, history.lower, history.upper, color=style.BLUE, label=band, **style.BAND
     )

@@ -11,6 +11,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import Bbox
 
+from bqcp.inputs.text import percent
 from bqcp.plots.series import once
 
 # Okabe and Ito's colours. Lines also differ in their dashes, so that they survive a grey print.
@@ -90,7 +91,7 @@ def _columns_that_fit(ax: Axes, labels: Sequence[str], most: int) -> int:
 
 def in_percent(axis: Axis) -> None:
     """Label the ticks of an axis of shares as percentages."""
-    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
+    axis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
 
 
 def literal(label: Any) -> str:

@@ -14,7 +14,7 @@ from bqcp.inputs.labels import label_sets
 from bqcp.inputs.sampling import spaced_rows
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.predictors.base import Predictor
-from bqcp.predictors.models import predictions_of
+from bqcp.predictors.models import class_outputs
 from bqcp.scores.classes import class_codes, in_class_order, infer_classes, warn_if_misordered
 from bqcp.scores.classification import Score, as_score
 from bqcp.scores.probabilities import from_log_odds, likeliest, probability_blocks, softmax
@@ -166,7 +166,7 @@ class ConformalClassifier(Predictor):
         return codes
 
     def _raw(self, X: Any) -> Any:
-        raw = predictions_of(self.model, "decision_function" if self.logits else "predict_proba", X)
+        raw = class_outputs(self.model, self.logits, X)
         return from_log_odds(raw) if self.logits and np.shape(raw)[1:] in ((), (1,)) else raw
 
     def _table(self, raw: Any) -> NDArray[Any]:

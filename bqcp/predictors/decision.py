@@ -19,7 +19,7 @@ from bqcp.posterior.distributions.coverage import CoverageLaw
 from bqcp.posterior.levels import as_fraction
 from bqcp.predictors.calibrated import Calibrated, Learnt
 from bqcp.predictors.frames import frame_like
-from bqcp.predictors.models import predictions_of
+from bqcp.predictors.models import class_outputs
 from bqcp.scores.classes import class_codes, infer_classes, warn_if_misordered
 from bqcp.scores.decisions import Control, as_control
 from bqcp.scores.detectors import warn_if_reversed
@@ -202,7 +202,7 @@ class ConformalDecision(Calibrated):
 
     def outputs(self, X: Any) -> Floats:
         self.require_calibrated()
-        raw = self._raw(X)
+        raw = class_outputs(self.model, self.logits, X)
         raw = raw if is_one_column(raw) else in_known_order(raw, self.columns_, "probabilities")
         return self._table(raw)
 
@@ -218,7 +218,7 @@ class ConformalDecision(Calibrated):
         return class_codes(y, self.classes_), tuple(self.classes_.tolist())
 
     def learn(self, X: Any, y: Any, units: Any) -> Learnt:
-        rate, raw = self.controlled, self._raw(X)
+        rate, raw = self.controlled, class_outputs(self.model, self.logits, X)
         self._require_weighting()
         if is_one_column(raw):
             self.classes_, self.columns_ = (
@@ -279,11 +279,6 @@ class ConformalDecision(Calibrated):
             return
         problem = f"The {rate.name} cannot be controlled under {self.weighting!r}."
         raise InputError(problem, remedy, field="weighting")
-
-    def _raw(self, X: Any) -> Any:
-        return predictions_of(
-            self.model, "decision_function" if self.logits else "predict_proba", X
-        )
 
     def _table(self, raw: Any) -> Floats:
         table = as_class_table(raw, self.classes_, self.model, self.logits)

@@ -45,24 +45,16 @@ def prediction_frame(
         name: np.stack([level[name] for level in own], axis=1).reshape(-1) for name in own[0]
     }
     flat |= {name: np.broadcast_to(one, (rows, len(own))).flatten() for name, one in shared.items()}
-    flat["kind"] = pd.Categorical.from_codes(flat["kind"], KINDS)
     flat[f"{quantity.name}_of"] = pd.Categorical.from_codes(
         np.zeros(rows * len(own), np.int8), [calibration.weighting.averages_over]
     )
-    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)
-    return pd.DataFrame(flat, index=index.repeat(len(own)) if len(own) > 1 else index, copy=False)
+    return _frame(X, rows, flat, len(own))
 
 
 def frame_like(X: Any, rows: int, columns: dict[str, Any]) -> "pd.DataFrame":
     """A row for each of X, with its index. A column may be one value, and kind is a position."""
-    import pandas as pd
-
-    flat: dict[str, Any] = {
-        name: np.broadcast_to(one, rows).copy() for name, one in columns.items()
-    }
-    flat["kind"] = pd.Categorical.from_codes(flat["kind"], KINDS)
-    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)
-    return pd.DataFrame(flat, index=index, copy=False)
+    flat = {name: np.broadcast_to(one, rows).copy() for name, one in columns.items()}
+    return _frame(X, rows, flat)
 
 
 def as_objects(rows: NDArray[Any] | Iterable[Any]) -> NDArray[Any]:
@@ -70,6 +62,14 @@ def as_objects(rows: NDArray[Any] | Iterable[Any]) -> NDArray[Any]:
     if isinstance(rows, np.ndarray) and rows.ndim == 1:
         return rows
     return np.fromiter(rows, object)
+
+
+def _frame(X: Any, rows: int, flat: dict[str, Any], levels: int = 1) -> "pd.DataFrame":
+    import pandas as pd
+
+    flat["kind"] = pd.Categorical.from_codes(flat["kind"], KINDS)
+    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)
+    return pd.DataFrame(flat, index=index.repeat(levels) if levels > 1 else index, copy=False)
 
 
 def _worst_class(answers: Columns, quantity: Quantity) -> Columns:

@@ -1,7 +1,6 @@
 """Prediction sets for responses that have distances but no residuals."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +11,13 @@ from bqcp.calibration.question import Columns
 from bqcp.inputs.arrays import Bools, Floats, Seed, as_records, require_fits, require_same_length
 from bqcp.inputs.columns import column_names, in_known_order, require_aligned
 from bqcp.inputs.errors import InputError, warn
+from bqcp.metric.choice import as_score_name, as_smoother, fitted_score
 from bqcp.metric.covariates import AllColumns, CovariateReader, NumericColumns
-from bqcp.metric.forest import MetricForest
 from bqcp.metric.grids import Grid
-from bqcp.metric.index import IndexKernel
-from bqcp.metric.intervals import line_intervals
+from bqcp.metric.intervals import line_intervals, total_lengths
 from bqcp.metric.membership import Candidates
 from bqcp.metric.neighbors import LocalWeights, Smoother, weight_matrix
-from bqcp.metric.scores import CELR, CPS, CenterDistance, LocalScore, MetricScore
+from bqcp.metric.scores import LocalScore, MetricScore
 from bqcp.metric.spaces import Coordinates, Space, SpaceLike, as_space
 from bqcp.metric.training import Errors, Sites, Training, as_sites
 from bqcp.posterior.levels import as_fraction
@@ -29,7 +27,6 @@ from bqcp.predictors.calibrated import NotCalibratedError
 from bqcp.predictors.frames import as_objects
 from bqcp.predictors.models import predictions_of
 
-SCORES = ("celr", "cps", "distance")
 FEWEST_TRAINING_ROWS = 4
 
 
@@ -96,7 +93,9 @@ class MetricConformal(Predictor):
     def fit(self, X: Any, Y: Any) -> Self:
         """Learn the score from covariates and their responses. Any calibration is lost."""
         require_aligned(X=X, Y=Y)
-        space, smoother = self.space_, self._checked_smoother()
+        space, score = self.space_, as_score_name(self.score)
+        as_fraction(self.mass, "mass")
+        smoother = as_smoother(self.smoother, score, has_model=self.model is not None)
         responses = space.encode(Y, "Y").copy()
         predictions = self._predictions(X, responses, column_names(Y))
         reader = AllColumns.fit(X) if predictions is None else NumericColumns.fit(X, predictions)
@@ -107,15 +106,11 @@ class MetricConformal(Predictor):
                 f"X has {len(sites)} rows; fit needs {FEWEST_TRAINING_ROWS}.", field="X"
             )
         errors = None
-        if predictions is not None and self.score != "distance":
+        if predictions is not None and score != "distance":
             errors = Errors.of(space, responses, predictions)
         rng = np.random.default_rng(self.random_state)
         training = Training.fit(space, sites, responses, errors, smoother, rng)
-        scorer: MetricScore = CenterDistance()
-        if self.score == "celr":
-            scorer = CELR.fit(training.held_out(space), self.mass, training.unit(space))
-        elif self.score == "cps":
-            scorer = CPS.fit(partial(training.held_out, space), training.unit(space))
+        scorer = fitted_score(score, self.mass, space, training)
         self.set_params()
         self.reader_, self.training_, self.scorer_ = reader, training, scorer
         self.columns_ = column_names(Y)
@@ -181,7 +176,7 @@ class MetricConformal(Predictor):
         }
         if self._on_line:
             own["intervals"] = self._intervals(outputs, thresholds)[:, 0]
-            own["size"] = _lengths(own["intervals"])
+            own["size"] = total_lengths(own["intervals"])
         return own
 
     # What the fitted score says
@@ -294,7 +289,7 @@ class MetricConformal(Predictor):
 
     def _sizes(self, sites: Sites, thresholds: Floats, grid: Grid | None) -> Floats:
         if grid is None and self._on_line:
-            return _lengths(self._intervals(sites, thresholds))
+            return total_lengths(self._intervals(sites, thresholds))
         grid = self.grid() if grid is None else grid
         if not hasattr(grid, "cell_size"):
             raise InputError(
@@ -327,21 +322,6 @@ class MetricConformal(Predictor):
     def _on_line(self) -> bool:
         return self.space_.is_line(self.responses_)
 
-    def _checked_smoother(self) -> Smoother:
-        if self.score not in SCORES:
-            raise InputError(f"score must be one of {SCORES}, not {self.score!r}.", field="score")
-        as_fraction(self.mass, "mass")
-        if self.smoother is None:
-            if self.score == "distance" and self.model is not None:
-                return MetricForest(trees=10)  # Neighbours then only break ties.
-            return IndexKernel() if self.score == "cps" else MetricForest()
-        if isinstance(self.smoother, type) or not hasattr(self.smoother, "learn"):
-            raise InputError(
-                f"smoother must be a MetricForest or an IndexKernel, not {self.smoother!r}.",
-                field="smoother",
-            )
-        return self.smoother
-
     @property
     def _training(self) -> Training:
         if "training_" not in vars(self):
@@ -373,7 +353,3 @@ class MetricConformal(Predictor):
         """Whether the first of these points are those that `fit` saw."""
         points = self._points(Y, "Y")
         return not self.space_.between(points[:16], self.responses_[:16]).diagonal().any()
-
-
-def _lengths(intervals: NDArray[Any]) -> Floats:
-    return np.reshape([np.diff(each).sum() for each in intervals.flat], intervals.shape)

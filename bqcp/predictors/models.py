@@ -17,3 +17,8 @@ def predictions_of(model: Any, method: str, X: Any) -> Any:
             field="model",
         )
     return predict(X)
+
+
+def class_outputs(model: Any, logits: bool, X: Any) -> Any:
+    """A classifier's probabilities, or its logits."""
+    return predictions_of(model, "decision_function" if logits else "predict_proba", X)

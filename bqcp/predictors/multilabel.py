@@ -23,7 +23,7 @@ from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.posterior.risk.step_losses import StepLosses
 from bqcp.predictors.base import Predictor
 from bqcp.predictors.frames import as_objects
-from bqcp.predictors.models import predictions_of
+from bqcp.predictors.models import class_outputs
 from bqcp.scores.classes import as_classes, in_class_order
 from bqcp.scores.losses import LABEL_LOSSES, as_indicators
 from bqcp.scores.multilabel import label_blocks, one_column_each
@@ -166,9 +166,9 @@ class ConformalMultilabel(Predictor):
         return LABEL_LOSSES[self.loss](points, np.count_nonzero(true, axis=1), true.shape[1])
 
     def _output(self, X: Any) -> Any:
+        output = class_outputs(self.model, self.logits, X)
         if self.logits:
-            return predictions_of(self.model, "decision_function", X)
-        output = predictions_of(self.model, "predict_proba", X)
+            return output
         return one_column_each(output, getattr(self.model, "classes_", None))
 
     def _table(self, output: Any) -> NDArray[Any]:

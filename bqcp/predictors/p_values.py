@@ -1,6 +1,6 @@
 """Conformal p-values, for any predictor whose rows have scores."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from bqcp.inputs.errors import InputError
 from bqcp.weighting.base import Context
 
 if TYPE_CHECKING:
+    from bqcp.posterior.posterior import Posterior
     from bqcp.predictors.base import Predictor
 
 
@@ -23,7 +24,7 @@ def p_values_of(
     scores = predictor.class_scores(outputs) if y is None else predictor.scores(outputs, y)
     if not calibration.weighting.by_label:
         return p_values_at(calibration, scores, read, confidence, predictor.row_numbers)
-    classes: Any = calibration.posterior(None, confidence is not None)
+    classes = cast("Posterior", calibration.posterior(None, confidence is not None))
     if y is None:
         return np.asarray(classes.p_value(scores.T, confidence).T)
     return np.asarray(classes[predictor.label_codes(y)[0]].p_value(scores, confidence))
@@ -39,7 +40,7 @@ def p_values_at(
     """For scores (m,) or (m, K), each row's under its own posterior."""
     confident = confidence is not None
     if context is None:
-        shared: Any = calibration.posterior(None, confident)
+        shared = cast("Posterior", calibration.posterior(None, confident))
         return np.asarray(shared.p_value(scores, confidence))
     p_values = np.empty(np.shape(scores))
     for rows, posterior, entries in calibration.parts(context, len(scores), confident, numbers):

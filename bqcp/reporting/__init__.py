@@ -1,1 +1,1 @@
-"""Reports, plots and ArviZ export."""
+"""Reports and their checks, and draws for ArviZ."""

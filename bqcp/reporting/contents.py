@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bqcp.reporting.checks.check import Check, Verdict, failures, verdict_of
+from bqcp.reporting.figures.pictures import Picture
 from bqcp.reporting.findings.about import About
 from bqcp.reporting.sections.blocks import Block, Section
 
@@ -23,7 +24,7 @@ class Contents:
     """Whether there were test rows with outcomes."""
     sections: Callable[[int], Sequence[Section]]
     """Given the most rows that a table may show."""
-    figures: Callable[[], dict[str, list[Any]]]
+    figures: Callable[[], dict[str, list[Picture]]]
     """The pictures of each section, by its key."""
     record: Callable[[], dict[str, Any]]
     """The figures that only this kind of report has."""

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from bqcp.inputs.errors import InputError
+from bqcp.posterior.base import BasePosterior
+from bqcp.predictors.base import Predictor
 from bqcp.reporting.checks.check import Verdict
 from bqcp.reporting.contents import Contents
+from bqcp.reporting.figures.pictures import Picture
 from bqcp.reporting.findings.gather import of_posterior, of_predictor
 from bqcp.reporting.findings.given import Given
 from bqcp.reporting.findings.summary import Findings
@@ -106,12 +109,14 @@ class Report:
         return as_article(self._contents)
 
 
-def report_on_posterior(posterior: Any, alpha: Any, confidence: Any, margin: Any) -> Report:
+def report_on_posterior(
+    posterior: BasePosterior, alpha: Any, confidence: Any, margin: Any
+) -> Report:
     return _on_sets(of_posterior(posterior, alpha, confidence, margin))
 
 
 def report_on_predictor(
-    predictor: Any, alpha: Any, confidence: Any, margin: Any, **given: Any
+    predictor: Predictor, alpha: Any, confidence: Any, margin: Any, **given: Any
 ) -> Report:
     return _on_sets(of_predictor(predictor, Given(**given), alpha, confidence, margin))
 
@@ -126,12 +131,23 @@ def report_on_outliers(*arguments: Any) -> Report:
 
 def _on_sets(found: Findings) -> Report:
     worth = None if found.dependence is None else found.dependence.independent_rows
-    opening = found.about, found.checks, headline(found), caveats(found), found.focus.n, worth
-    later = partial(sections, found), partial(_pictures, found), partial(figures_of_sets, found)
-    return Report(Contents(*opening, found.held_out is not None, *later))
+    return Report(
+        Contents(
+            found.about,
+            found.checks,
+            headline(found),
+            caveats(found),
+            rows=found.focus.n,
+            independent_rows=worth,
+            tested=found.held_out is not None,
+            sections=partial(sections, found),
+            figures=partial(_pictures, found),
+            record=partial(figures_of_sets, found),
+        )
+    )
 
 
-def _pictures(found: Findings) -> dict[str, list[Any]]:
+def _pictures(found: Findings) -> dict[str, list[Picture]]:
     from bqcp.reporting.figures.sketches import figures
 
     return figures(found)

@@ -13,7 +13,8 @@ from typing import Any, Self
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, row_blocks
-from bqcp.scores.regression import Pair, Score
+from bqcp.scores.regression import Pair
+from bqcp.scores.sides import Derived
 from bqcp.storage.objects import Stored
 
 CELLS = 2**17
@@ -109,17 +110,11 @@ class FoldScores(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Plus(Score):
+class Plus(Derived):
     """The CV+ interval of a `score`, for the outputs of all models, (m, models, ...)."""
 
-    score: Score
     below: FoldScores
     above: FoldScores
-
-    lowest = -np.inf
-
-    def require_defined(self, y: Floats) -> None:
-        self.score.require_defined(y)
 
     def point(self, predictions: Floats) -> Floats:
         return self.score.point(predictions.mean(axis=1))

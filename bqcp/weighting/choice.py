@@ -1,7 +1,7 @@
 """From what a user passes as `weighting` to a `Weighting`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from bqcp.inputs.errors import InputError
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
@@ -19,7 +19,7 @@ def as_weighting(weighting: Any) -> Weighting:
     if isinstance(weighting, list | tuple):
         return Product(tuple(map(as_weighting, weighting)))
     if hasattr(weighting, "bind"):
-        return weighting  # type: ignore[no-any-return]
+        return cast(Weighting, weighting)
     if callable(getattr(weighting, "weights", weighting)):
         return OwnWeighting(weighting)
     raise InputError(

@@ -14,7 +14,7 @@ import bqcp
 from experiments.benchmarks.harness import Case, Size, pick
 
 
-class Precomputed(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Precomputed(ClassifierMixin, BaseEstimator):
     """A fitted model whose input is its probabilities, since MAPIE needs a model."""
 
     def fit(self, X: Any, y: Any) -> "Precomputed":

@@ -45,7 +45,7 @@ UNPROVED = (
 )
 
 
-class CrossFitted(BaseEstimator, Predictor):  # type: ignore[misc]
+class CrossFitted(BaseEstimator, Predictor):
     """A predictor that fits copies of `model`, so that every row both trains and calibrates."""
 
     cv: Any

@@ -24,7 +24,7 @@ from bqcp.scores.probabilities import row_maxima
 from bqcp.scores.sets import every_score
 
 
-class CrossConformalClassifier(ClassifierMixin, CrossFitted, ConformalClassifier):  # type: ignore[misc]
+class CrossConformalClassifier(ClassifierMixin, CrossFitted, ConformalClassifier):
     """A scikit-learn classifier with sets, for which every row both trains and calibrates.
 
     It has every method of `ConformalClassifier`, and predicts with the mean of the fitted copies.

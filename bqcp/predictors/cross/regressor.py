@@ -25,7 +25,7 @@ from bqcp.scores.regression import Score
 from bqcp.scores.sides import Side, TailScores, each_end, on_side
 
 
-class CrossConformalRegressor(RegressorMixin, CrossFitted, ConformalRegressor):  # type: ignore[misc]
+class CrossConformalRegressor(RegressorMixin, CrossFitted, ConformalRegressor):
     """A scikit-learn regressor with intervals, for which every row both trains and calibrates.
 
     It has every method of `ConformalRegressor`, and predicts with the mean of the fitted copies.

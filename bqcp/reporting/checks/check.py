@@ -11,6 +11,9 @@ from bqcp.reporting.numbers import Scale
 Verdict = Literal["supported", "doubtful", "contradicted"]
 
 HELD_OUT = "held-out results"
+NO_OUTCOMES = "there are no test rows with outcomes"
+SAME_ROWS = "the test rows are the calibration rows"
+RECALIBRATE = "calibrate on rows like them, which the model has not seen"
 NO_PREDICTIONS = "the calibration rows have no single predicted number or class"
 FALSE_DOUBTS = {
     "trend": 0.004,

@@ -10,7 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Ints
-from bqcp.reporting.checks.check import FALSE_DOUBTS, NO_PREDICTIONS, Check
+from bqcp.reporting.checks.check import (
+    FALSE_DOUBTS,
+    NO_OUTCOMES,
+    NO_PREDICTIONS,
+    Check,
+)
 from bqcp.reporting.checks.counting import chance_of_at_least
 from bqcp.reporting.checks.samples import Sample
 from bqcp.reporting.numbers import share
@@ -57,7 +62,7 @@ def shared_rows(calibration: Sample, test: Sample | None, reused: bool) -> Check
     """Of the rows that occur twice in all, are too many once in each table?"""
     name, remedy = "shared rows", "test on rows that played no part in calibration"
     if test is None or test.scores is None:
-        return Check.not_run(name, "there are no test rows with outcomes")
+        return Check.not_run(name, NO_OUTCOMES)
     if reused:
         problem = "The test rows are the calibration rows, so their results prove nothing"
         return Check.failed(name, problem, remedy)

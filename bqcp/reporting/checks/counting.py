@@ -33,7 +33,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowWorth:
     """How much each of some rows counts."""
 
     weights: Floats

@@ -19,7 +19,7 @@ from bqcp.posterior.dependence.design_effect import as_units
 from bqcp.posterior.dependence.sorting import is_grouped, is_sorted
 from bqcp.predictors.base import Predictor
 from bqcp.reporting.checks.check import Promise
-from bqcp.reporting.checks.counting import Rows, Tally
+from bqcp.reporting.checks.counting import RowWorth, Tally
 from bqcp.reporting.checks.features import as_features
 from bqcp.reporting.findings.places import MOST_PLACES
 from bqcp.weighting.base import Context
@@ -34,7 +34,7 @@ class Sample:
 
     total: int
     kept: KeptRows
-    rows: Rows
+    rows: RowWorth
     features: pd.DataFrame
     context: Context | None
     scores: Floats | None = None
@@ -57,7 +57,7 @@ def calibration_sample(predictor: Predictor, focus: BasePosterior, promise: Prom
     calibration = predictor.calibration
     total, units, entries = len(calibration), focus.units, calibration.weighting.entries
     kept, examined = calibration.kept or KeptRows(rows_to_keep(total)), np.arange(total)
-    rows = Rows(row_weights(calibration), units)
+    rows = RowWorth(row_weights(calibration), units)
     if entries in ("place", "row"):  # each row's threshold takes a pass over the others
         examined = kept.rows[random_rows(len(kept.rows), MOST_PLACES)]
         kept, rows = kept.subset(examined, total), rows.take(examined)
@@ -81,7 +81,7 @@ def calibration_sample(predictor: Predictor, focus: BasePosterior, promise: Prom
     )
 
 
-def unlabelled_sample(kept: KeptRows, rows: Rows, context: Context | None) -> Sample:
+def unlabelled_sample(kept: KeptRows, rows: RowWorth, context: Context | None) -> Sample:
     some, total = None if context is None else context[kept.rows], len(rows.weights)
     sampled = rows.take(kept.rows)
     # A sample holds fewer rows of each unit.
@@ -92,7 +92,12 @@ def unlabelled_sample(kept: KeptRows, rows: Rows, context: Context | None) -> Sa
 
 
 def labelled_sample(
-    sample: Sample, rows: Rows, losses: Floats, predictor: Predictor, outputs: NDArray[Any], y: Any
+    sample: Sample,
+    rows: RowWorth,
+    losses: Floats,
+    predictor: Predictor,
+    outputs: NDArray[Any],
+    y: Any,
 ) -> Sample:
     some = sample.kept.rows
     if len(some) < len(outputs):
@@ -103,12 +108,14 @@ def labelled_sample(
 
 def rows_of_test(
     total: int, kept: KeptRows, losses: Floats | None, units: Any, calibration_effect: float
-) -> Rows:
+) -> RowWorth:
     """Unless their `units` are given, test rows are at least as dependent as calibration rows."""
     if units is not None:
-        return Rows(np.ones(total), as_units(units, np.zeros(total) if losses is None else losses))
+        return RowWorth(
+            np.ones(total), as_units(units, np.zeros(total) if losses is None else losses)
+        )
     found = None if losses is None or sorted_by(kept) else as_units(None, losses)
-    return Rows(np.ones(total), found, calibration_effect)
+    return RowWorth(np.ones(total), found, calibration_effect)
 
 
 def row_weights(calibration: Calibration) -> Floats:
@@ -146,7 +153,7 @@ def _thresholds(predictor: Predictor, focus: BasePosterior, alphas: Floats, rows
         return predictor.answers(Question(alphas, None), context[rows])["threshold"]
 
 
-def _by_class(kept: KeptRows, rows: Rows, losses: Floats) -> Tally | None:
+def _by_class(kept: KeptRows, rows: RowWorth, losses: Floats) -> Tally | None:
     if kept.every_class is None:
         return None
     return rows.tally(losses, kept.every_class, len(kept.classes))

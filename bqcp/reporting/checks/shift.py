@@ -8,9 +8,9 @@ import pandas as pd
 
 from bqcp.inputs.arrays import Floats, ratio
 from bqcp.inputs.labels import encode, factorize
-from bqcp.reporting.checks.check import FALSE_DOUBTS, Check
+from bqcp.reporting.checks.check import FALSE_DOUBTS, NO_OUTCOMES, Check
 from bqcp.reporting.checks.conditions import Conditions
-from bqcp.reporting.checks.counting import Rows, chance_of_gap
+from bqcp.reporting.checks.counting import RowWorth, chance_of_gap
 from bqcp.reporting.checks.samples import Sample
 from bqcp.reporting.numbers import share
 from bqcp.weighting.base import Entries
@@ -38,7 +38,7 @@ class Gap(NamedTuple):
 def scores_shift(calibration: Sample, test: Sample | None, entries: Entries) -> Check:
     name = "test scores"
     if test is None or test.scores is None:
-        return Check.not_run(name, "there are no test rows with outcomes")
+        return Check.not_run(name, NO_OUTCOMES)
     if why := _obstacle(calibration, test, entries):
         return Check.not_run(name, why)
     tables = [pd.DataFrame({"a score": one.scores}) for one in (calibration, test)]
@@ -96,7 +96,7 @@ def _inputs(sample: Sample, classes: tuple[Any, ...]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _matched(calibration: Sample, test: Sample, entries: Entries) -> tuple[Rows, Rows]:
+def _matched(calibration: Sample, test: Sample, entries: Entries) -> tuple[RowWorth, RowWorth]:
     """Groups may change their shares, so calibration rows are weighted to the test rows' shares."""
     if entries not in ("group", "class"):
         return calibration.rows, test.rows
@@ -108,7 +108,9 @@ def _matched(calibration: Sample, test: Sample, entries: Entries) -> tuple[Rows,
     return replace(calibration.rows, weights=weights[0]), replace(test.rows, weights=weights[1])
 
 
-def _largest_gap(tables: list[pd.DataFrame], rows: tuple[Rows, Rows], level: float) -> Gap | None:
+def _largest_gap(
+    tables: list[pd.DataFrame], rows: tuple[RowWorth, RowWorth], level: float
+) -> Gap | None:
     """The condition that the tables differ on most clearly, if chance does not explain it."""
     conditions = Conditions.of(pd.concat(tables, ignore_index=True))
     weights = np.concatenate([one.weights for one in rows])

@@ -1,8 +1,8 @@
 """Which pictures a page has. They show laws, summaries and rounded samples, never a row itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,21 +16,9 @@ from bqcp.plots.risk import risk_curve
 from bqcp.plots.sources import drawn_rules
 from bqcp.plots.thresholds import threshold_posterior
 from bqcp.reporting.figures.marks import draw_cells, draw_outcomes, draw_stacks
-from bqcp.reporting.figures.svg import as_address
+from bqcp.reporting.figures.pictures import Picture, Sketch, drawn
 from bqcp.reporting.findings.summary import Findings
 from bqcp.reporting.numbers import level
-
-
-class Picture(NamedTuple):
-    title: str
-    caption: str
-    source: str
-
-
-class _Sketch(NamedTuple):
-    title: str
-    caption: str
-    draw: Callable[..., Any]
 
 
 def figures(found: Findings) -> dict[str, list[Picture]]:
@@ -39,38 +27,34 @@ def figures(found: Findings) -> dict[str, list[Picture]]:
     sketches = {"opening": general[:2], "rules": general[2:]}
     if breakdown is not None and breakdown.unit == "place":
         sketches["breakdown"] = list(_maps(found, breakdown))
-    return {
-        section: [Picture(title, caption, as_address(draw)) for title, caption, draw in some]
-        for section, some in sketches.items()
-        if some
-    }
+    return drawn(sketches)
 
 
-def _of_predictions(found: Findings) -> Iterator[_Sketch]:
+def _of_predictions(found: Findings) -> Iterator[Sketch]:
     rows = "calibration" if found.predictions is None else "test"
     if (dots := found.outcomes) is not None:
         caption = f"A sample of the {rows} rows, rounded, under the posterior-mean rule."
         caption += " The band joins typical intervals." * (dots.band is not None)
-        yield _Sketch("The intervals", caption, partial(draw_outcomes, dots=dots))
+        yield Sketch("The intervals", caption, partial(draw_outcomes, dots=dots))
     if (stacks := found.sets) is not None:
         rows = "calibration" if found.held_out is None else "test"
         caption = f"The {rows} rows by {stacks.measure}, under the posterior-mean rule."
         draw = partial(draw_stacks, stacks=stacks, missed=_missed(found))
-        yield _Sketch("The sets", caption, draw)
+        yield Sketch("The sets", caption, draw)
 
 
 def _missed(found: Findings) -> str:
     return "missed" if found.quantity == "coverage" else "with some loss"
 
 
-def _of_sizes(found: Findings) -> Iterator[_Sketch]:
+def _of_sizes(found: Findings) -> Iterator[Sketch]:
     sizes, measure = [one.sizes for one in found.predictions or ()], found.sizes.measure
     if not sizes or measure.endswith(" bound") or not any(map(_vary, sizes)):
         return
     rules = drawn_rules(found.focus.posteriors.mean_rule, found.levels.confidence)
     named = dict(zip([name for _, name, _ in rules], sizes, strict=True))
     draw = partial(draw_sizes, sizes=named, measure=measure)
-    yield _Sketch(f"The {measure} under each rule", "On the test rows.", draw)
+    yield Sketch(f"The {measure} under each rule", "On the test rows.", draw)
 
 
 def _vary(sizes: Any) -> bool:
@@ -78,7 +62,7 @@ def _vary(sizes: Any) -> bool:
     return sizes is not None and bool(sizes.max() > sizes.min() * (1 + 1e-6))
 
 
-def _of_rules(found: Findings) -> Iterator[_Sketch]:
+def _of_rules(found: Findings) -> Iterator[Sketch]:
     posteriors, levels, quantity = found.focus.posteriors, found.levels, found.quantity
     usual = found.rules.mean_rule
     if usual.threshold == np.inf:
@@ -92,19 +76,19 @@ def _of_rules(found: Findings) -> Iterator[_Sketch]:
     )
     if usual.kind == "at least":
         caption += f" The true {quantity} is this good or better."
-    yield _Sketch(f"What {quantity} this calibration set may give", caption, laws)
+    yield Sketch(f"What {quantity} this calibration set may give", caption, laws)
     yield from _of_sizes(found)
     if quantity == "risk":
         caption = "The confidence rule stops where the band's upper edge falls to the target."
         draw = partial(risk_curve, posteriors.confidence_rule, *levels)
-        yield _Sketch("Risk at each threshold", caption, draw)
+        yield Sketch("Risk at each threshold", caption, draw)
     elif usual.kind == "exact" and found.outcomes is None and found.sets is None:
         caption = "Where the threshold that just meets the target may lie, and each rule's own."
         draw = partial(threshold_posterior, posteriors.mean_rule, *levels)
-        yield _Sketch("The ideal threshold", caption, draw)
+        yield Sketch("The ideal threshold", caption, draw)
 
 
-def _maps(found: Findings, breakdown: Breakdown) -> Iterator[_Sketch]:
+def _maps(found: Findings, breakdown: Breakdown) -> Iterator[Sketch]:
     # The weakest places are drawn last, so that they show where several share a spot.
     table, quantity = breakdown.table[::-1], found.quantity
     places = np.array(table["label"].tolist())
@@ -122,7 +106,7 @@ def _maps(found: Findings, breakdown: Breakdown) -> Iterator[_Sketch]:
     if found.misses is not None:
         caption = "Red is worse than the target, and a large dot holds many rows."
         misses = partial(draw_cells, cells=found.misses, promise=found.promise)
-        yield _Sketch("Where test rows were missed", caption, misses)
+        yield Sketch("Where test rows were missed", caption, misses)
     bound = f"{quantity.capitalize()} averaged over each neighbourhood"
     sure = f"The bound that holds with probability about {level(found.levels.confidence)}."
     for column, name, title, caption in [
@@ -130,4 +114,4 @@ def _maps(found: Findings, breakdown: Breakdown) -> Iterator[_Sketch]:
         ("n_eff", "effective rows", "Local evidence", "What nearby calibration rows are worth."),
         ("bound", "bound", bound, sure),
     ]:
-        yield _Sketch(title, caption, partial(draw, column=column, name=name))
+        yield Sketch(title, caption, partial(draw, column=column, name=name))

@@ -22,10 +22,7 @@ class Given:
     calibration_slices: Any
 
     def __post_init__(self) -> None:
-        for name in ("y", "units"):
-            if self.X is None and getattr(self, name) is not None:
-                remedy = f"Pass the test rows as X. {name} describes those."
-                raise InputError(f"{name} was given without X.", remedy, field=name)
+        _require_test_rows(self.X, y=self.y, units=self.units)
         tables = {"context": self.context, "units": column_of(self.units), "slices": self.slices}
         require_aligned(X=self.X, y=self.y, **tables)
 
@@ -53,6 +50,19 @@ class Given:
         elif self.calibration_slices is not None and test is not None:
             test = _only(test, test.features, list(known.features))
         return known, test
+
+
+def require_rows(X: Any, y: Any, context: Any, units: Any) -> None:
+    """For a report that takes no slices, and a context only with its rows."""
+    require_aligned(X=X, y=y, context=context, units=column_of(units))
+    _require_test_rows(X, y=y, context=context, units=units)
+
+
+def _require_test_rows(X: Any, **others: Any) -> None:
+    for name, given in others.items():
+        if X is None and given is not None:
+            remedy = f"Pass the test rows as X. {name} describes those."
+            raise InputError(f"{name} was given without X.", remedy, field=name)
 
 
 def _only(sample: Sample, features: Any, names: list[str]) -> Sample:

@@ -8,7 +8,7 @@ import numpy as np
 from bqcp.evaluation.breakdown import PREFIXES, Breakdown
 from bqcp.evaluation.rules import Both, Rule
 from bqcp.inputs.labels import encode
-from bqcp.reporting.checks.counting import Rows
+from bqcp.reporting.checks.counting import RowWorth
 from bqcp.reporting.findings.focus import Focus
 from bqcp.reporting.findings.predictive import (
     Laws,
@@ -40,7 +40,7 @@ def checked(
     focus: Focus,
     rules: Both[Rule],
     outcomes: list[Any],
-    counted: Rows,
+    counted: RowWorth,
     groups: Any,
     reused: bool,
     worth: float,
@@ -93,7 +93,7 @@ def _over_places(
 
 
 def _in_groups(
-    breakdown: Breakdown, groups: Any, outcomes: Any, counted: Rows, loss_bound: float | None
+    breakdown: Breakdown, groups: Any, outcomes: Any, counted: RowWorth, loss_bound: float | None
 ) -> tuple[Breakdown, list[Laws], list[Any]]:
     labels = breakdown.table["label"].tolist()
     # Groups that calibration never saw come last, and are covered for certain.

@@ -17,9 +17,11 @@ from bqcp.posterior.dependence.design_effect import as_units, effect_of
 from bqcp.posterior.levels import as_fraction
 from bqcp.predictors.decision import ConformalDecision
 from bqcp.reporting import numbers
-from bqcp.reporting.checks.check import HELD_OUT, Check
+from bqcp.reporting.checks.check import HELD_OUT, NO_OUTCOMES, RECALIBRATE, SAME_ROWS, Check
 from bqcp.reporting.checks.counting import chance_of_at_least
 from bqcp.reporting.contents import Contents
+from bqcp.reporting.figures.pictures import Sketch
+from bqcp.reporting.findings.given import require_rows
 from bqcp.reporting.sections.blocks import Block, Section, Table
 from bqcp.reporting.selections import shared
 from bqcp.scores.decisions import Control
@@ -56,21 +58,21 @@ def of_decision(
     context: Any,
     units: Any,
 ) -> Contents:
-    shared.require_rows(X, y, context, units)
+    require_rows(X, y, context, units)
     alpha, confidence = as_fraction(alpha, "alpha"), as_fraction(confidence, "confidence")
     rate, seen = decision.controlled, decision.seen_
     with collected_warnings() as caught:
         entries, kind = _entries(decision, alpha, confidence)
         selected = None if X is None else decision.select(X, alpha, confidence, context)
 
-    outcomes, held_out = {}, Check.not_run(HELD_OUT, "there are no test rows with outcomes")
+    outcomes, held_out = {}, Check.not_run(HELD_OUT, NO_OUTCOMES)
     if len(entries) == 1:
         outcomes["calibration"] = _outcome(rate, seen.values >= entries[0].threshold, seen)
     if selected is not None:
         test = None if y is None else decision.scores(decision.outputs(X), y)
         outcomes["test"] = _outcome(rate, selected, test)
         if test is not None and np.array_equal(test.values, seen.values):
-            held_out = Check.not_run(HELD_OUT, "the test rows are the calibration rows")
+            held_out = Check.not_run(HELD_OUT, SAME_ROWS)
         elif test is not None:
             held_out = _held_out(rate, selected, test, alpha, units)
 
@@ -138,7 +140,7 @@ def _held_out(rate: Control, selected: Bools, test: Selections, alpha: float, un
     effect = effect_of(found and found.take(rows), errors)
     seen = f"{rate.name} is {rate.rate(errors.mean()):.1%} on {len(rows):,} of the test rows"
     if chance_of_at_least(errors.sum() / effect, len(rows) / effect, alpha) < shared.FALSE_ALARMS:
-        return Check.failed(HELD_OUT, f"Do not rely on this statement: {seen}", shared.REMEDY)
+        return Check.failed(HELD_OUT, f"Do not rely on this statement: {seen}", RECALIBRATE)
     return Check.passed(HELD_OUT, f"{seen}, which the statement allows")
 
 
@@ -221,7 +223,7 @@ def _sections(
 
 def _sketches(
     decision: ConformalDecision, entries: list[Entry], alpha: float, confidence: float
-) -> list[shared.Sketch]:
+) -> list[Sketch]:
     # The pictures are drawn later, perhaps after another calibration, and need no model.
     decision = copy.copy(decision)
     decision.model = None
@@ -229,9 +231,12 @@ def _sketches(
     title = f"The {decision.controlled.name} at each threshold"
     caption = "From the calibration rows. The band holds at any one threshold."
     if decision.weighting is None:
-        return [(title, caption, partial(draw, None))]
+        return [Sketch(title, caption, partial(draw, None))]
     groups = entries[:MOST_DRAWN] if decision.calibration.weighting.entries == "group" else []
-    return [(f"{title}: {label(one.label)}", caption, partial(draw, [one.label])) for one in groups]
+    return [
+        Sketch(f"{title}: {label(one.label)}", caption, partial(draw, [one.label]))
+        for one in groups
+    ]
 
 
 def _draw(

@@ -12,9 +12,11 @@ from bqcp.posterior.dependence.design_effect import as_units, effect_of
 from bqcp.posterior.levels import as_confidence, as_fraction
 from bqcp.predictors.outliers import ConformalOutliers, fewest_flags, largest_discovery
 from bqcp.reporting import numbers
-from bqcp.reporting.checks.check import HELD_OUT, Check
+from bqcp.reporting.checks.check import HELD_OUT, NO_OUTCOMES, RECALIBRATE, Check
 from bqcp.reporting.checks.counting import chance_of_gap
 from bqcp.reporting.contents import Contents
+from bqcp.reporting.figures.pictures import Sketch
+from bqcp.reporting.findings.given import require_rows
 from bqcp.reporting.sections.blocks import Section, Table
 from bqcp.reporting.selections import shared
 
@@ -43,19 +45,19 @@ def of_outliers(
     context: Any,
     units: Any,
 ) -> Contents:
-    shared.require_rows(X, y, context, units)
+    require_rows(X, y, context, units)
     fdr, confidence = as_fraction(fdr, "fdr"), as_confidence(confidence)
     with collected_warnings():  # the check of independence says the same
         smallest, kind = outliers.smallest_p_value(confidence), outliers.kind
         p_values = None if X is None else outliers.p_values(X, confidence, context)
 
-    flags, sketches = None, list[shared.Sketch]()
-    held_out = Check.not_run(HELD_OUT, "there are no test rows with outcomes")
+    flags, sketches = None, list[Sketch]()
+    held_out = Check.not_run(HELD_OUT, NO_OUTCOMES)
     if p_values is not None:
         flagged = p_values <= (cutoff := largest_discovery(p_values, fdr))
         flags = Flags(len(flagged), int(flagged.sum()), cutoff)
         caption = "Rows are flagged up to the last one under the limit."
-        sketches = [("The p-values", caption, partial(_draw, p_values, fdr))]
+        sketches = [Sketch("The p-values", caption, partial(_draw, p_values, fdr))]
         if y is not None:
             require_same_length(X=p_values, y=(sought := outliers.is_sought(y)))
             counts = int(np.sum(flagged & ~sought)), int(sought.sum())
@@ -141,7 +143,7 @@ def _held_out(outliers: ConformalOutliers, p_values: Floats, sought: Bools, unit
     whose = whose if outliers.cut is None else "test rows miss the cut and yet have"
     seen = f"{numbers.share(shares[at])} of the {whose} a p-value of at most {CHECKED_LEVELS[at]:g}"
     if failed:
-        return Check.failed(HELD_OUT, f"Do not rely on this statement: {seen}", shared.REMEDY)
+        return Check.failed(HELD_OUT, f"Do not rely on this statement: {seen}", RECALIBRATE)
     return Check.passed(HELD_OUT, f"{seen}, which the statement allows")
 
 

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from bqcp.inputs.columns import require_aligned
-from bqcp.inputs.errors import InputError
-from bqcp.posterior.dependence.design import column_of
 from bqcp.predictors.calibrated import Calibrated
 from bqcp.reporting.checks.check import Check
 from bqcp.reporting.checks.order import allowance
 from bqcp.reporting.contents import Contents
+from bqcp.reporting.figures.pictures import Sketch, drawn
 from bqcp.reporting.findings.about import About
 from bqcp.reporting.findings.audit import digest, model_name, settings, versions
 from bqcp.reporting.sections.assumptions import UNSEEN, checks_table
@@ -20,12 +18,9 @@ from bqcp.reporting.sections.body import audit_section
 
 Sections = list[Section] | Callable[[int], list[Section]]
 """As they are, or given the most rows that a table may show."""
-Sketch = tuple[str, str, Callable[..., Any]]
-"""A title, a caption, and a function that draws on `ax`."""
 
 FALSE_ALARMS = 0.003
 """How often test rows may contradict a true statement."""
-REMEDY = "calibrate on rows like them, which the model has not seen"
 
 
 @dataclass(frozen=True)
@@ -37,14 +32,6 @@ class Statement:
     rows: int
     test_rows: int | None
     tested: bool
-
-
-def require_rows(X: Any, y: Any, context: Any, units: Any) -> None:
-    require_aligned(X=X, y=y, context=context, units=column_of(units))
-    for name, given in {"y": y, "context": context, "units": units}.items():
-        if X is None and given is not None:
-            remedy = f"Pass the test rows as X. {name} describes those."
-            raise InputError(f"{name} was given without X.", remedy, field=name)
 
 
 def assembled(
@@ -82,7 +69,7 @@ def assembled(
         None,
         said.tested,
         partial(_followed_by, sections, last),
-        partial(_pictures, sketches),
+        partial(drawn, {"opening": sketches}),
         record.copy,
     )
 
@@ -98,11 +85,3 @@ def _independence(source: Calibrated) -> Check:
         why = "the rows are sorted, lie on a map, or were said to be independent"
         return Check.not_run("independence", why)
     return Check.passed("independence", "the order of the rows shows no dependence")
-
-
-def _pictures(sketches: list[Sketch]) -> dict[str, list[Any]]:
-    from bqcp.reporting.figures.sketches import Picture
-    from bqcp.reporting.figures.svg import as_address
-
-    pictures = [Picture(title, caption, as_address(draw)) for title, caption, draw in sketches]
-    return {"opening": pictures} if pictures else {}
