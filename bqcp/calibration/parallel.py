@@ -4,7 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
+
+from bqcp.inputs.arrays import Seed, require_fits, row_blocks
+
 Result = TypeVar("Result")
+TASK_SCORES = 2**20
 
 
 def run_tasks(
@@ -33,3 +38,10 @@ def run_tasks(
     else:  # the multiprocessing backend, whose plain pickle also refuses lambdas
         results = Parallel(n_jobs)(delayed(wrap_non_picklable_objects(call))() for call in calls)
     yield from tqdm(results, description, len(tasks), leave=False, delay=2, disable=None)
+
+
+def seeded_tasks(trials: int, size: int, rng: Seed) -> list[tuple[int, np.random.Generator]]:
+    """Trials of `size` values each, cut into tasks that have random streams of their own."""
+    require_fits(8 * max(trials, size), "The simulation", "Use fewer trials or a smaller n.")
+    counts = [rows.stop - rows.start for rows in row_blocks(trials, size, TASK_SCORES)]
+    return list(zip(counts, np.random.default_rng(rng).spawn(len(counts)), strict=True))

@@ -8,10 +8,10 @@ import click
 import numpy as np
 
 import bqcp
-from bqcp.cli.calibration import Calibration
 from bqcp.cli.files import Input
 from bqcp.cli.options import DEFAULT_ALPHA, Reading, gathered
 from bqcp.cli.recipe import Recipe
+from bqcp.cli.table_calibration import TableCalibration
 from bqcp.cli.tables.cells import spelling
 from bqcp.cli.tables.output import added_column
 from bqcp.cli.tables.table import Batch, Table
@@ -35,7 +35,7 @@ class Outcomes:
 
 def predicted_outcomes(cal: Input, file: Input, given: dict[str, Any]) -> Outcomes:
     """Under the intervals or sets that the calibration `cal` gives the table's predictions."""
-    calibration = Calibration(cal, given, checking=True)
+    calibration = TableCalibration(cal, given, checking=True)
     if calibration.recipe.control or calibration.recipe.flags:
         raise click.UsageError(
             f"check is for intervals and sets. Use bqcp report {cal} --test {file} --strict."

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -261,7 +262,7 @@ def calibration_options(function: Function) -> Function:
 
 def gathered(record: type[Record], options: dict[str, Any]) -> Record:
     """The dataclass `record`, filled from the options that have its fields' names."""
-    names = [field.name for field in dataclasses.fields(record)]  # type: ignore[arg-type]
+    names = inspect.signature(record).parameters
     return record(**{name: options[name] for name in names})
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from bqcp.calibration.parallel import seeded_tasks
 from bqcp.comparison.base import Level, Outcome
-from bqcp.evaluation.simulation import seeded_tasks
 from bqcp.inputs.arrays import Floats, as_count, as_floats, as_vector, require_same_length
 from bqcp.inputs.errors import InputError
 from bqcp.posterior.masses.choice import LawChoice, as_law

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bqcp.evaluation.agreement import short_of
+from bqcp.evaluation.agreement import CoverageCheck, short_of
 from bqcp.inputs.arrays import Floats, as_vector
+from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
+from bqcp.posterior.dependence.design import as_stated, column_of
+from bqcp.posterior.dependence.design_effect import as_units, effect_of_tail
 from bqcp.posterior.dependence.serial import Serial
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.distributions.coverage import CoverageLaw
@@ -93,6 +96,53 @@ def run(
     variance = std**2 + (mean * (1 - mean) - std**2) / np.maximum(worth, 2)
     seen = CoverageLaw(*beta_with_moments(mean, variance))
     return np.stack([draws, thresholds, mean, seen.cdf(short_of(alpha)), seen.cdf(draws)])
+
+
+def source_of(
+    source: Any, sampler: Any, units: Any, alpha: float
+) -> UnitResplits | DrawnRows | None:
+    """What draws the trials, if the rows are not independent."""
+    if not sampler.resplit:
+        if as_stated(units, sampler.n).basis == "independent":
+            return None
+        if hasattr(source, "rvs"):
+            remedy = "Pass a function of (rng, size) that draws dependent scores."
+            raise InputError("A distribution draws independent rows.", remedy, field="units")
+        return DrawnRows(sampler.one, units, sampler.n, sampler.n_test)
+    require_aligned(source=source, units=column_of(units))
+    calibration = getattr(source, "calibration", None)
+    scores = as_vector(
+        source if calibration is None else source.scores_, "source", allow_infinite=True
+    )
+    if units is not None:
+        found = as_units(units, scores)
+    else:
+        found = None if calibration is None else calibration.units
+    if found is None:
+        return None
+    effect = effect_of_tail(found, scores, 1 - alpha)
+    return unit_resplits(scores, found, effect, sampler.n, sampler.n_test)
+
+
+def check_of(
+    columns: Floats, alpha: float, confidence: float | None, resplit: bool
+) -> CoverageCheck:
+    """From the columns that `run` returns."""
+    draws, thresholds, means, failures, levels = columns
+    return CoverageCheck(
+        draws,
+        thresholds,
+        alpha,
+        confidence,
+        "approximate",
+        law=None,
+        expected_mean=float(means.mean()),
+        expected_failure_rate=float(failures.mean()),
+        levels=np.stack([levels, levels]),
+        resplit=resplit,
+        # A design effect errs on the high side, which overstates how often coverage is high.
+        tail=0.25,
+    )
 
 
 def _whole(count: float) -> int:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.calibration.parallel import run_tasks
+from bqcp.calibration.parallel import run_tasks, seeded_tasks
 from bqcp.evaluation.risk_result import RiskCheck
-from bqcp.evaluation.simulation import seeded_tasks
 from bqcp.inputs.arrays import (
     Floats,
     Ints,

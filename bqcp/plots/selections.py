@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from bqcp.inputs.arrays import Ints
 from bqcp.inputs.errors import InputError, collected_warnings, require_able
+from bqcp.inputs.text import percent
 from bqcp.plots import style
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.selection.ranking import Ranking
@@ -55,7 +56,7 @@ def decision_curve(
     ax = style.styled(ax, "threshold")
     ax.plot(at, law.mean().ravel(), label=rate.name, **style.MEAN_RULE)
     edges = [law.ppf(share).ravel() for share in (1 - confidence, confidence)]
-    label = f"{100 * confidence:.6g}% bounds"
+    label = f"{percent(confidence)} bounds"
     ax.fill_between(at, *edges, color=style.BLUE, label=label, **style.BAND)
     if decision.weighting is None:
         selected, right = ranking.selected_at(at), len(values) - ranking.errors[-1]

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from bqcp.evaluation.rules import law_under
 from bqcp.inputs.arrays import Seed, as_count
 from bqcp.inputs.errors import require_able
+from bqcp.inputs.text import percent
 from bqcp.plots import style
 from bqcp.plots.infinity import with_infinity
 from bqcp.plots.series import Series, once
@@ -58,7 +59,7 @@ def quadrature(
     band = posterior.band(confidence or 0.95)
     # Between two of the scores drawn, coverage is within the bounds at both.
     lower, upper = band.at(scores[:-1])[0], band.at(np.nextafter(scores, -np.inf))[1]
-    name = once(ax, f"{100 * band.confidence:g}% band")
+    name = once(ax, f"{percent(band.confidence)} band")
     shade = {"color": series.color_or(style.GREY), "label": name, **style.BAND}
     ax.fill_betweenx(heights[1:], np.append(0, lower), upper, step="pre", **shade)
     for _ in range(draws):

@@ -34,9 +34,9 @@ def calibrate(cal: Input, output: Path | None, **given: Any) -> None:
     if output.suffix.lower() in TABLES:
         raise click.UsageError(f"A calibration is no table: end the name of {output} in .bqcp.")
 
-    from bqcp.cli.calibration import Calibration
+    from bqcp.cli.table_calibration import TableCalibration
 
-    calibration = Calibration(cal, given)
+    calibration = TableCalibration(cal, given)
     calibration.save(output)
     click.echo(f"Saved a calibration on {len(calibration.predictor.scores_):,} rows to {output}.")
 

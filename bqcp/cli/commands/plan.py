@@ -6,6 +6,7 @@ import click
 
 import bqcp
 from bqcp.cli import options
+from bqcp.inputs.text import percent
 
 MARGINS = (0.5, 0.2, 0.1, 0.05)
 """The default tolerances, as shares of alpha."""
@@ -37,13 +38,13 @@ def plan(
       bqcp plan --alpha 0.05 --confidence 0.9 --tolerance 0.01
     """
     size = partial(bqcp.required_calibration_size, design_effect=design_effect)
-    target, sure = _percent(1 - alpha), f"with probability {_percent(confidence)}"
+    target, sure = percent(1 - alpha, 10), f"with probability {percent(confidence, 10)}"
     promises = [
         (size(alpha), f"a finite threshold that covers {target} on average"),
         (size(alpha, confidence), f"a finite threshold that covers {target} {sure}"),
     ]
     for tolerance in tolerances or [share * min(alpha, 1 - alpha) for share in MARGINS]:
-        floor = _percent(1 - alpha - tolerance)
+        floor = percent(1 - alpha - tolerance, 10)
         promise = f"split conformal at {target} covers at least {floor} {sure}"
         promises.append((size(alpha, confidence, tolerance), promise))
     width = max(4, *(len(f"{rows:,}") for rows, _ in promises))
@@ -54,7 +55,3 @@ def plan(
     if design_effect > 1:
         assumed = f"{design_effect:g} rows count as one, so these figures are approximate."
     click.echo(f"\n{assumed} Each group needs this many.")
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.10g}%"

@@ -52,13 +52,13 @@ def predict(
     if output:
         options.check_output(output, (".csv", ".tsv", ".parquet", ".parq", ".pq"), cal, new)
 
-    from bqcp.cli.calibration import Calibration
+    from bqcp.cli.table_calibration import TableCalibration
     from bqcp.cli.tables.output import write_table
 
     # Each row's set is a new list, and Python would look for garbage after every few hundred.
     click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(10**6)
-    calibration = Calibration(cal, given)
+    calibration = TableCalibration(cal, given)
     if calibration.recipe.control:
         confidence = confidence or options.DEFAULT_CONFIDENCE
     calibration.take_as_target(new)

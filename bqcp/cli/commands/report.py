@@ -70,11 +70,11 @@ def report(
     for output in outputs:
         options.check_output(output, (".html", ".json", ".txt"), cal, test)
 
-    from bqcp.cli.calibration import Calibration
     from bqcp.cli.recipe import PREDICTIONS
+    from bqcp.cli.table_calibration import TableCalibration
     from bqcp.inputs.errors import warn
 
-    calibration = Calibration(cal, given, checking=test is not None, slices=slices or ())
+    calibration = TableCalibration(cal, given, checking=test is not None, slices=slices or ())
     if slices and calibration.saved and test is None:
         raise click.UsageError(f"{cal} holds no features. Give --test, or the table as CAL.")
     recipe, context = calibration.recipe, click.get_current_context()

@@ -29,7 +29,7 @@ READABLE = ("ConformalRegressor", "ConformalClassifier", "ConformalDecision", "C
 MOST_TARGET_ROWS = 2**20
 
 
-class Calibration:
+class TableCalibration:
     """The predictor that a command's CAL and options give: saved, or calibrated on its rows."""
 
     predictor: Any
