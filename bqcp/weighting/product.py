@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bqcp.inputs.arrays import Floats, Ints, as_records, require_fits, row_blocks
+from bqcp.inputs.arrays import Floats, Ints, as_records, ratio, require_fits, row_blocks
+from bqcp.inputs.codes import rows_by_code
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import as_labels
-from bqcp.posterior.dependence.sums import ratio
 from bqcp.posterior.masses.tails import RowTails, SharedTails
 from bqcp.posterior.masses.unseen import Unseen
 from bqcp.posterior.masses.weights import rescaled
@@ -175,8 +175,8 @@ class ProductWeigher(Weigher):
             )
             keys = np.unique(keys * (codes.max() + 2) + codes, return_inverse=True)[1]
         count, cut_off = int(keys.max()) + 1, self._cut_off(each, context, confident)
-        inside = _split(keys[self.members], count)
-        for places, rows in zip(inside, _split(keys[self.size :], count), strict=True):
+        inside = rows_by_code(keys[self.members], count)
+        for places, rows in zip(inside, rows_by_code(keys[self.size :], count), strict=True):
             if len(rows):
                 # An unseen group has no rows, which one of weight 0 says as well.
                 members = self.members[places] if len(places) else self.members[:1]
@@ -236,8 +236,3 @@ def _together(contexts: list[Context | None]) -> Context | None:
 def _test_weights(parts: Sequence[Any], rows: int) -> Floats:
     with np.errstate(over="ignore"):
         return np.broadcast_to(np.clip(math.prod(parts), 1e-300, 1e300), rows)
-
-
-def _split(keys: Ints, count: int) -> list[Ints]:
-    """The positions of each key, in their order."""
-    return np.split(np.argsort(keys, kind="stable"), np.cumsum(np.bincount(keys, None, count))[:-1])
