@@ -15,13 +15,14 @@ from bqcp.calibration.question import Columns, Question
 from bqcp.inputs.arrays import Floats, Ints
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.labels import factorize, listed
-from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.dependence.design import Design, StatedUnits
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.levels import describe_level
 from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.shortage import weight_shortage
+from bqcp.posterior.terms import Terms
 from bqcp.weighting.base import CalibrationRows, Context, Weigher, Weighting
 from bqcp.weighting.layout import Layout
 from bqcp.weighting.weights import Batch

@@ -12,7 +12,7 @@ import numpy as np
 from bqcp.inputs.arrays import Bools, Floats, Ints, as_vector, row_blocks
 from bqcp.inputs.codes import stable_order
 from bqcp.inputs.errors import InputError
-from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.dependence.batch import Dependence, ScoreSample
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.order import SortedScores
@@ -24,6 +24,7 @@ from bqcp.posterior.risk.posterior import RiskPosterior
 from bqcp.posterior.risk.sample import LossSample
 from bqcp.posterior.risk.search import RiskSearch
 from bqcp.posterior.risk.step_losses import StepLosses, are_steps
+from bqcp.posterior.terms import Terms
 from bqcp.scores.losses import miscoverage_loss
 from bqcp.storage.objects import Stored
 from bqcp.weighting.weights import Partition, RowWeights

@@ -12,7 +12,8 @@ import numpy as np
 
 from bqcp.calibration.evidence import Evidence
 from bqcp.inputs.arrays import Floats
-from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.base import BasePosterior
+from bqcp.posterior.terms import Terms
 from bqcp.weighting.base import Weigher
 
 MOST_ROWS, FEWEST_ROWS = 2000, 200

@@ -10,11 +10,11 @@ import numpy as np
 from bqcp.calibration.evidence import Evidence
 from bqcp.inputs.arrays import Bools, Floats, Ints
 from bqcp.inputs.codes import rows_by_code
-from bqcp.posterior.base import Terms
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.quantity import COVERAGE
 from bqcp.posterior.selection.posterior import SelectivePosterior
 from bqcp.posterior.selection.ranking import Ranking
+from bqcp.posterior.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)

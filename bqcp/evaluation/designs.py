@@ -8,11 +8,18 @@ import numpy as np
 
 from bqcp.calibration.calibration import Calibration
 from bqcp.calibration.evidence import Scores
+from bqcp.calibration.parallel import run_tasks, seeded_tasks
 from bqcp.calibration.question import Question
-from bqcp.evaluation.agreement import short_of
-from bqcp.inputs.arrays import Bools, Floats, Ints, as_floats, require_same_length
+from bqcp.evaluation.agreement import CoverageCheck, short_of
+from bqcp.inputs.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Seed,
+    as_floats,
+    require_same_length,
+)
 from bqcp.inputs.errors import InputError, collected_warnings
-from bqcp.posterior.base import Terms
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.choice import LawChoice
 from bqcp.posterior.masses.order import SortedScores
@@ -20,6 +27,7 @@ from bqcp.posterior.masses.tails import RowTails
 from bqcp.posterior.masses.unseen import Unseen
 from bqcp.posterior.masses.weights import as_weights
 from bqcp.posterior.posterior import Posterior
+from bqcp.posterior.terms import Terms
 from bqcp.weighting.base import Context, Weighting
 from bqcp.weighting.choice import as_weighting
 
@@ -171,3 +179,30 @@ def _all_at_once(
 
 def _beliefs(law: Any, coverage: Any, alpha: float) -> Floats:
     return np.array([law.cdf(coverage), law.mean(), law.cdf(short_of(alpha))])
+
+
+def check_design(
+    design: WeightedDesign,
+    n: int,
+    question: Question,
+    trials: int,
+    law: LawChoice,
+    rng: Seed,
+    n_jobs: int | None,
+) -> CoverageCheck:
+    """Run the trials of a weighted design, and set their coverage beside what was expected."""
+    tasks = [(n, question, law, *task) for task in seeded_tasks(trials, n, rng)]
+    parts = run_tasks(design.run, tasks, n_jobs, "Trials")
+    result = WeightedTrials(*map(np.concatenate, zip(*parts, strict=True)))
+    kind: Kind = "at least" if result.proved.all() else "approximate"
+    return CoverageCheck(
+        result.coverage,
+        result.thresholds,
+        float(question.alphas[0]),
+        question.confidence,
+        kind,
+        law=None,
+        expected_mean=float(result.expected_mean.mean()),
+        expected_failure_rate=float(result.expected_failure.mean()),
+        levels=np.stack([result.level, result.level]),
+    )

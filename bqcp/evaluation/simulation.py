@@ -9,17 +9,17 @@ from bqcp.calibration.parallel import run_tasks, seeded_tasks
 from bqcp.calibration.question import Question
 from bqcp.evaluation import dependent_trials
 from bqcp.evaluation.agreement import CoverageCheck, short_of
-from bqcp.evaluation.designs import WeightedDesign, WeightedTrials
+from bqcp.evaluation.designs import check_design
 from bqcp.evaluation.samplers import Sampler, as_sampler
 from bqcp.inputs.arrays import Floats, Seed, as_count, as_vector
 from bqcp.inputs.errors import InputError
-from bqcp.posterior.base import Terms
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.distributions.predictive import PredictiveLaw
 from bqcp.posterior.levels import as_confidence, as_fraction
 from bqcp.posterior.masses.choice import LawChoice, as_law
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.posterior import Posterior
+from bqcp.posterior.terms import Terms
 
 
 def simulate_coverage(
@@ -71,7 +71,7 @@ def simulate_coverage(
         if n_test is not None or rule is not None or units is not None:
             raise InputError("A WeightedDesign is exact, and takes no n_test, units or rule.")
         question = Question(np.array([alpha]), confidence)
-        return _check_design(source, as_count(n, "n"), question, trials, law, rng, n_jobs)
+        return check_design(source, as_count(n, "n"), question, trials, law, rng, n_jobs)
 
     sampler = as_sampler(source, n, n_test)
     tasks = seeded_tasks(trials, sampler.n + (sampler.n_test or 0), rng)
@@ -125,29 +125,3 @@ def _run(
                 f"rule gave {len(thresholds)} thresholds for {trials} trials.", field="rule"
             )
     return sample.coverage_at(thresholds), thresholds, [posterior.kind != "exact"]
-
-
-def _check_design(
-    design: WeightedDesign,
-    n: int,
-    question: Question,
-    trials: int,
-    law: LawChoice,
-    rng: Seed,
-    n_jobs: int | None,
-) -> CoverageCheck:
-    tasks = [(n, question, law, *task) for task in seeded_tasks(trials, n, rng)]
-    parts = run_tasks(design.run, tasks, n_jobs, "Trials")
-    result = WeightedTrials(*map(np.concatenate, zip(*parts, strict=True)))
-    kind: Kind = "at least" if result.proved.all() else "approximate"
-    return CoverageCheck(
-        result.coverage,
-        result.thresholds,
-        float(question.alphas[0]),
-        question.confidence,
-        kind,
-        law=None,
-        expected_mean=float(result.expected_mean.mean()),
-        expected_failure_rate=float(result.expected_failure.mean()),
-        levels=np.stack([result.level, result.level]),
-    )

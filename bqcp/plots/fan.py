@@ -10,11 +10,11 @@ from bqcp.inputs.arrays import as_count
 from bqcp.inputs.text import percent
 from bqcp.plots import style
 from bqcp.plots.series import Series, once
-from bqcp.posterior.base import Terms
 from bqcp.posterior.levels import as_fraction
 from bqcp.posterior.masses.order import SortedScores
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.posterior import Posterior
+from bqcp.posterior.terms import Terms
 
 
 def calibration_fan(

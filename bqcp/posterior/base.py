@@ -2,16 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints, Seed
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.posterior.dependence.batch import USUAL_ALPHA
-from bqcp.posterior.dependence.design import Design
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.distributions.average import AverageLaw
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
@@ -19,65 +17,18 @@ from bqcp.posterior.distributions.thresholds import ThresholdDistribution
 from bqcp.posterior.distributions.worst_case import WorstCase
 from bqcp.posterior.levels import as_alphas, as_confidence, as_fraction
 from bqcp.posterior.masses.base import Masses
-from bqcp.posterior.masses.choice import LawChoice, as_law
+from bqcp.posterior.masses.choice import LawChoice
 from bqcp.posterior.masses.laws import BoundLaw, Weighted
 from bqcp.posterior.masses.order import SortedScores
-from bqcp.posterior.masses.unseen import Unseen, WithUnseen
+from bqcp.posterior.masses.unseen import WithUnseen
 from bqcp.posterior.quantity import Quantity
-from bqcp.posterior.shortage import MORE_WEIGHT, dependence_shortage, size_shortage
+from bqcp.posterior.shortage import dependence_shortage, size_shortage
+from bqcp.posterior.terms import Terms
 
 if TYPE_CHECKING:
     import xarray
 
     from bqcp.reporting.report import Report
-
-
-class Level(Protocol):
-    """A stricter level than the one that is asked for."""
-
-    def __call__(self, alpha: float) -> float:
-        """The alpha at which thresholds are sought."""
-
-    def p_value(self, local: Floats) -> Floats:
-        """The smallest alpha whose stricter level reaches each of the p-values `local`."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What a posterior is told, beyond its rows and their weights."""
-
-    law: LawChoice = "kish"
-    kind: Kind | None = None
-    """The statement made, where the weights alone do not show it."""
-    labels: tuple[Any, ...] | None = None
-    """The group or class of each posterior in a batch."""
-    floor: float = -np.inf
-    """The lowest score that a row can have, which is known before any is seen."""
-    level: Level | None = None
-    unseen: Unseen | None = None
-    """A share of the population that counts as missed, under a Dirichlet law."""
-    remedy: str = MORE_WEIGHT
-    """For a weighted threshold that is infinite."""
-    design: Design | None = None
-    """The units of the table's rows, unless those are known to be independent."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "law", as_law(self.law))
-
-    @property
-    def own_law(self) -> bool:
-        """Whether the concentration is the user's, of which nothing is proved."""
-        return not isinstance(self.law, str)
-
-    @property
-    def units(self) -> Units | None:
-        return None if self.design is None else self.design.units
-
-    def take(self, rows: Ints) -> Self:
-        if self.labels is None and self.unseen is None:
-            return self
-        labels = self.labels and tuple(self.labels[row] for row in rows.tolist())
-        return replace(self, labels=labels, unseen=self.unseen and self.unseen.take(rows))
 
 
 class BasePosterior(ABC):

@@ -19,7 +19,7 @@ from bqcp.inputs.arrays import (
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import group_codes
-from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.dependence.batch import Dependence, ScoreSample
 from bqcp.posterior.dependence.design import column_of, design_of
 from bqcp.posterior.distributions.average import AverageLaw
@@ -35,6 +35,7 @@ from bqcp.posterior.masses.order import SortedScores, as_threshold_columns
 from bqcp.posterior.masses.tails import EqualTails, Tails, tails_of
 from bqcp.posterior.masses.weights import rescaled
 from bqcp.posterior.quantity import COVERAGE
+from bqcp.posterior.terms import Terms
 
 
 class Posterior(BasePosterior):

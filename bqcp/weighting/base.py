@@ -145,6 +145,10 @@ class Weigher(ABC):
     def __init__(self, weighting: Weighting, rows: CalibrationRows) -> None:
         self.weighting, self.rows = weighting, rows
 
+    def factors(self) -> list["Weigher"]:
+        """The weighers whose weights multiply to its own: itself, unless it is a product."""
+        return [self]
+
     @abstractmethod
     def weights(self, context: Context | None, confident: bool) -> Weights:
         """An entry for each row of `context`; without one, what all rows share.

@@ -109,6 +109,9 @@ class ProductWeigher(Weigher):
         self.remedy = next((p.remedy for p in self.parts if p.remedy != MORE_WEIGHT), MORE_WEIGHT)
         self._factored = all(part.entries in ("all", "group", "weight") for part in product.parts)
 
+    def factors(self) -> list[Weigher]:
+        return self.parts
+
     def read(self, context: Any, X: Any) -> Context | None:
         pairs = zip(self.parts, self.product.split(context), strict=True)
         return _together([part.read(own, X) for part, own in pairs])

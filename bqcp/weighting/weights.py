@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from bqcp.inputs.arrays import Bools, Floats, Ints
-from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.distributions.coverage import Kind
 from bqcp.posterior.masses.tails import Tails
 from bqcp.posterior.masses.unseen import Unseen
+from bqcp.posterior.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from bqcp import Posterior, RiskPosterior
-from bqcp.posterior.base import Terms
 from bqcp.posterior.masses.order import SortedScores
+from bqcp.posterior.terms import Terms
 
 
 def assert_rarely(failed, promised):

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints
+from bqcp.posterior.distributions.average import AverageLaw
+from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
+from bqcp.posterior.masses.base import Masses
 from bqcp.posterior.masses.dirichlet import Dirichlet
 
 if TYPE_CHECKING:
-    from bqcp.posterior.masses.laws import BoundLaw
+    from bqcp.posterior.masses.laws import BoundLaw, Cuts
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,10 @@ class WithUnseen:
     def averaging(self, alpha: float) -> Dirichlet:
         return self.masses(alpha).recentred(self.test_weight, alpha)
 
-    def deciding(self, alpha: float, confidence: float) -> list[Any]:
+    def deciding(self, alpha: float, confidence: float) -> list[Masses]:
         return [self.unseen.added_to(one, alpha) for one in self.law.deciding(alpha, confidence)]
 
-    def coverage(self, cuts: Any, shape: tuple[int, ...], kind: Any) -> Any:
+    def coverage(
+        self, cuts: "Cuts", shape: tuple[int, ...], kind: Kind
+    ) -> CoverageLaw | AverageLaw:
         return self.law.coverage(cuts, shape, kind)

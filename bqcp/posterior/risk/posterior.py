@@ -11,7 +11,7 @@ from bqcp.inputs.arrays import Bools, Floats, Ints, require_fits
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import CalibrationWarning, InputError
 from bqcp.inputs.labels import listed
-from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.dependence.batch import Dependence
 from bqcp.posterior.dependence.design import column_of, design_of
 from bqcp.posterior.distributions.average import AverageLaw
@@ -34,6 +34,7 @@ from bqcp.posterior.risk.sample import LossSample
 from bqcp.posterior.risk.search import RiskSearch, Rule
 from bqcp.posterior.risk.testing import UnorderedSearch
 from bqcp.posterior.shortage import where_short
+from bqcp.posterior.terms import Terms
 
 
 class RiskPosterior(BasePosterior):

@@ -10,7 +10,7 @@ from scipy import special
 from bqcp.inputs.arrays import Ints
 from bqcp.inputs.errors import CalibrationWarning, InputError
 from bqcp.inputs.labels import listed
-from bqcp.posterior.base import BasePosterior, Terms
+from bqcp.posterior.base import BasePosterior
 from bqcp.posterior.dependence.units import Units
 from bqcp.posterior.distributions.coverage import CoverageLaw, Kind
 from bqcp.posterior.levels import as_fraction, describe_level
@@ -21,6 +21,7 @@ from bqcp.posterior.masses.tails import EqualTails
 from bqcp.posterior.planning import required_calibration_size
 from bqcp.posterior.quantity import COVERAGE
 from bqcp.posterior.selection.ranking import Ranking
+from bqcp.posterior.terms import Terms
 
 
 class SelectivePosterior(BasePosterior):

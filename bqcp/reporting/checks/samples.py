@@ -121,7 +121,7 @@ def rows_of_test(
 def row_weights(calibration: Calibration) -> Floats:
     """The part of the calibration rows' weights that is the same for all test rows."""
     weights = np.ones(len(calibration))
-    for one in getattr(calibration.weigher, "parts", [calibration.weigher]):
+    for one in calibration.weigher.factors():
         if one.weighting.entries == "weight":
             weights *= one.weights(one.typical(None), False).dense(len(weights))[0].reshape(-1)
     return weights
