@@ -71,9 +71,10 @@ def summary(report: bqcp.Report) -> str:
     usual, confident = found["held_out"]["rules"].values()
     low, high = usual["range"]
     sentences = (
-        f"{found['n']} calibration rows, verdict {report.verdict}. {report.statement}",
+        f"{found['n']} calibration rows. {report.statement}",
         f"Of {found['held_out']['n']} held-out rows, split conformal covers {usual['value']:.1%} "
         f"({low:.0%} to {high:.0%} is normal), and that threshold {confident['value']:.1%}.",
+        " ".join([f"Verdict: {report.verdict}.", *report.reasons[:1]]),
     )
     return "".join(indent(fill(sentence, 86), "  ") + "\n" for sentence in sentences)
 
