@@ -1,9 +1,14 @@
 import csv
 import io
+import weakref
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+
+from bqcp.cli.tables import delimited
 
 COLUMNS = "--observed y --predicted yhat"
 # The errors are 1 to 19, so the threshold is 18.
@@ -225,3 +230,21 @@ def test_a_parquet_path_names_one_file(predict, name):
         pd.DataFrame({"yhat": [9]}).to_parquet(decoy)
     path.write_bytes(pd.DataFrame({"yhat": [1]}).to_parquet())
     assert predict(f'cal.csv "{path}" {COLUMNS}')["prediction"].tolist() == [1]
+
+
+@pytest.mark.parametrize("rows", ["1,2\n", "1,2\n3\n"])
+def test_no_python_code_is_left_with_arrows_threads(rows, tmp_path, monkeypatch):
+    """A thread that dropped some while Python was exiting would abort the command."""
+    handlers, real = [], weakref.ref
+
+    def noted(handler, *callback):
+        handlers.append(real(handler))
+        return real(handler, *callback)
+
+    monkeypatch.setattr(delimited, "weakref", SimpleNamespace(ref=noted))
+    (path := tmp_path / "table.csv").write_text("y,yhat\n" + rows)
+    table = delimited.Delimited(path, path, ["y"], ",")
+    for read in [list, next] * 200:
+        with suppress(ValueError):
+            read(table.blocks([0]))
+        assert handlers[-1]() is None

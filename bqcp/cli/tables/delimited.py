@@ -3,10 +3,12 @@ the header and the line of a fault."""
 
 import csv
 import re
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,6 +45,10 @@ class Delimited:
         parse = ParseOptions(delimiter=self.delimiter, newlines_in_values=self.multiline)
         parse.quote_char = self.quoted and '"'
         parse.invalid_row_handler = lambda row: "error" if row.text.strip(blank) else "skip"
+        # Arrow may drop the handler on a thread of its own. If Python is exiting by then, the
+        # process aborts, so this waits for it.
+        dropped: SimpleQueue[object] = SimpleQueue()
+        handler = weakref.ref(parse.invalid_row_handler, dropped.put)
         text = ConvertOptions(column_types=dict.fromkeys(names, pa.string()), null_values=[""])
         text.strings_can_be_null, text.quoted_strings_can_be_null = True, False
         try:
@@ -53,6 +59,11 @@ class Delimited:
         except pa.ArrowInvalid as error:
             if next(self._rows(), None):
                 raise self._first_fault() or error from None
+        finally:
+            del parse
+            if handler() is not None:
+                with suppress(Empty):
+                    dropped.get(timeout=5)
 
     def locate(self, row: int) -> str:
         return f"line {next(islice(self._rows(), row, None))[0]}"
