@@ -1,5 +1,6 @@
 """Rows by integer codes, which count from 0: their order, their positions and their sums."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,18 @@ def dense_ranks(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
             return ranks, np.flatnonzero(present) + lowest
     distinct, ranks = np.unique(values, return_inverse=True)
     return ranks.reshape(values.shape), distinct
+
+
+def joint_codes(columns: Iterable[Ints]) -> Ints:
+    """One code for each distinct combination of the columns' codes, which may also be -1.
+
+    >>> joint_codes([np.array([1, 0, 1, 1]), np.array([0, 0, -1, 0])])
+    array([2, 0, 1, 2])
+    """
+    joint = np.zeros(1, np.intp)
+    for codes in columns:
+        joint = dense_ranks(joint * (codes.max() + 2) + codes)[0]
+    return joint
 
 
 def stable_order(codes: Ints) -> Ints:

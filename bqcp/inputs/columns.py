@@ -91,6 +91,15 @@ def take_rows(values: Any, rows: Ints) -> Any:
     return values[rows] if hasattr(values, "shape") else [values[row] for row in rows]
 
 
+def rising_rows(values: Any, rows: Ints | slice) -> Any:
+    """`take_rows` for rows in rising order. It takes no copy if they are all the rows."""
+    if isinstance(rows, slice):
+        if isinstance(values, np.ndarray):
+            return values[rows]
+        rows = np.arange(*rows.indices(len(values)))
+    return values if len(rows) == len(values) else take_rows(values, rows)
+
+
 def require_aligned(**arguments: Any) -> None:
     """Refuse pandas arguments whose indexes hold the same labels in different orders.
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Bools, Ints, as_array, one_column, require, row_blocks
+from bqcp.inputs.codes import dense_ranks
 from bqcp.inputs.errors import CalibrationWarning, InputError, warn
 from bqcp.inputs.frames import as_frame
 
@@ -68,8 +69,8 @@ def encode(values: Any, positions: dict[Any, int], name: str) -> Ints:
 def sorted_codes(values: Any, name: str) -> tuple[Ints, list[Any]]:
     """As `factorize`, with the labels sorted: numbers first, then the rest as text."""
     if _counting_up_to(values):
-        present = np.bincount(values) > 0
-        return (np.cumsum(present) - 1).take(values), np.flatnonzero(present).tolist()
+        codes, numbers = dense_ranks(values)
+        return codes, numbers.tolist()
     codes, distinct = factorize(values, name)
     order = sorted(range(len(distinct)), key=lambda position: _sort_key(distinct[position]))
     return np.argsort(order)[codes], [distinct[position] for position in order]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bqcp.calibration.kept import KeptRows, rows_to_keep
 from bqcp.inputs.arrays import as_vector
-from bqcp.inputs.columns import take_rows
+from bqcp.inputs.columns import rising_rows, take_rows
 from bqcp.inputs.frames import as_frame
 from bqcp.scores.probabilities import likeliest
 
@@ -36,12 +36,8 @@ def kept_rows(predictor: "Calibrated", X: Any, outputs: NDArray[Any], y: Any) ->
         kept["predicted"] = points[rows].mean(axis=1)
     elif points is not None:
         kept["predicted"] = points[rows]
-        kept["observed"] = None if y is None else as_vector(_some(y, rows), "y").copy()
+        kept["observed"] = None if y is None else as_vector(rising_rows(y, rows), "y").copy()
     return KeptRows(rows, **kept)
-
-
-def _some(y: Any, rows: NDArray[Any]) -> Any:
-    return y if len(y) == len(rows) else take_rows(y, rows)
 
 
 def _feature_count(X: Any) -> int:

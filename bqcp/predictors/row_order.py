@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bqcp.inputs.arrays import Floats, Ints, as_vector
-from bqcp.inputs.columns import take_rows
+from bqcp.inputs.columns import rising_rows
 from bqcp.posterior.dependence.row_order import WINDOW
 from bqcp.posterior.dependence.sorting import column_is_sorted, is_grouped
 
@@ -36,7 +36,7 @@ def simply_sorted(
         return predictor.class_probabilities(outputs[rows])
 
     def classes(rows: slice) -> Ints:
-        return predictor.label_codes(_some(y, rows))[0]
+        return predictor.label_codes(rising_rows(y, rows))[0]
 
     columns: list[Any] = []
     if isinstance(outputs, np.ndarray) and outputs.dtype.kind == "f":
@@ -51,11 +51,4 @@ def simply_sorted(
 
 
 def _outcomes(y: Any, rows: slice) -> Floats:
-    return as_vector(_some(y, rows), "y")
-
-
-def _some(y: Any, rows: slice) -> Any:
-    if isinstance(y, np.ndarray):
-        return y[rows]
-    chosen = np.arange(*rows.indices(len(y)))
-    return y if len(chosen) == len(y) else take_rows(y, chosen)
+    return as_vector(rising_rows(y, rows), "y")

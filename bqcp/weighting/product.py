@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bqcp.inputs.arrays import Floats, Ints, as_records, ratio, require_fits, row_blocks
-from bqcp.inputs.codes import rows_by_code
+from bqcp.inputs.codes import joint_codes, rows_by_code
 from bqcp.inputs.columns import require_aligned
 from bqcp.inputs.errors import InputError
 from bqcp.inputs.labels import as_labels
@@ -105,7 +105,7 @@ class ProductWeigher(Weigher):
         self.spatial = any(part.spatial for part in self.parts)
         self.raises_level = any(part.raises_level for part in self.parts)
         if groups := [part.groups for part in self.parts if part.groups is not None]:
-            self.groups = np.unique(groups, return_inverse=True, axis=1)[1].reshape(-1)
+            self.groups = joint_codes(groups)
         self.remedy = next((p.remedy for p in self.parts if p.remedy != MORE_WEIGHT), MORE_WEIGHT)
         self._factored = all(part.entries in ("all", "group", "weight") for part in product.parts)
 
@@ -171,12 +171,10 @@ class ProductWeigher(Weigher):
         factors = [one.factors(self.size) or Factors() for one in each]
         weights = np.broadcast_to(math.prod(one.weights for one in factors), self.size)
         tests = _test_weights([one.test for one in factors], len(context))
-        keys = np.zeros(self.size + len(context), np.intp)
-        for one in factors:
-            codes = np.append(
-                np.broadcast_to(one.codes, self.size), np.broadcast_to(one.groups, len(context))
-            )
-            keys = np.unique(keys * (codes.max() + 2) + codes, return_inverse=True)[1]
+        keys = joint_codes(
+            np.append(np.broadcast_to(codes, self.size), np.broadcast_to(groups, len(context)))
+            for codes, groups, *_ in factors
+        )
         count, cut_off = int(keys.max()) + 1, self._cut_off(each, context, confident)
         inside = rows_by_code(keys[self.members], count)
         for places, rows in zip(inside, rows_by_code(keys[self.size :], count), strict=True):
